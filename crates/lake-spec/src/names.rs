@@ -1,0 +1,28 @@
+//! Names keep their case and match without it. As in DuckDB, only ASCII letters have a case.
+
+/// The form in which names are compared.
+pub fn fold(name: &str) -> String {
+    name.to_ascii_lowercase()
+}
+
+/// Whether two spellings name the same thing.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b)
+}
+
+/// A name as a quoted SQL identifier.
+pub fn quote_name(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// Text as a SQL string literal.
+pub fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// A name as one would type it: quoted only if it holds more than letters, digits and `_`.
+pub fn sql_name(name: &str) -> String {
+    let plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphabetic() || c.is_ascii_digit() || c == '_');
+    if plain { name.to_owned() } else { quote_name(name) }
+}

@@ -1,0 +1,100 @@
+//! Numbers as text.
+
+use crate::{ColumnType, Value};
+
+pub(crate) fn parse(text: &str, column_type: &ColumnType) -> Option<Value> {
+    match column_type {
+        ColumnType::Float32 => finite_as_typed(text, text.parse::<f32>().ok()?.into()),
+        ColumnType::Float64 => finite_as_typed(text, text.parse().ok()?),
+        ColumnType::UInt128 => {
+            let (negative, magnitude) = parse_scaled(text, 0)?;
+            (!negative || magnitude == 0).then_some(Value::Unsigned(magnitude))
+        }
+        ColumnType::Decimal { precision, scale } => {
+            let (negative, magnitude) = parse_scaled(text, *scale)?;
+            let fits = magnitude < 10_u128.checked_pow((*precision).into())?;
+            fits.then_some(Value::Decimal(signed(negative, magnitude)?))
+        }
+        _ => {
+            let (least, greatest) = column_type.integer_range()?;
+            let value = text.parse().ok().or_else(|| {
+                let (negative, magnitude) = parse_scaled(text, 0)?;
+                signed(negative, magnitude)
+            })?;
+            (least..=greatest).contains(&value).then_some(Value::Integer(value))
+        }
+    }
+}
+
+/// Digits that overflow to infinity are out of range, where the word `inf` is not.
+fn finite_as_typed(text: &str, value: f64) -> Option<Value> {
+    let overflowed = value.is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit());
+    // Arrow sorts a NaN with its sign bit set below every number.
+    (!overflowed).then_some(Value::Float(if value.is_nan() { f64::NAN } else { value }))
+}
+
+fn signed(negative: bool, magnitude: u128) -> Option<i128> {
+    if negative { 0_i128.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
+}
+
+/// The sign and magnitude of a number times `10^scale`, with halves rounded away from zero.
+pub(crate) fn parse_scaled(text: &str, scale: u8) -> Option<(bool, u128)> {
+    let negative = text.starts_with('-');
+    let text = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (mantissa, exponent) = match text.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) => (mantissa, exponent.parse::<i16>().ok()?),
+        None => (text, 0),
+    };
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = || whole.bytes().chain(fraction.bytes());
+    if digits().next().is_none() || !digits().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let kept = i64::try_from(whole.len()).ok()? + i64::from(exponent) + i64::from(scale);
+    let Ok(kept) = usize::try_from(kept) else { return Some((negative, 0)) };
+    let mut padded = digits().chain(std::iter::repeat(b'0'));
+    let mut magnitude = 0_u128;
+    for digit in padded.by_ref().take(kept) {
+        magnitude = magnitude.checked_mul(10)?.checked_add((digit - b'0').into())?;
+    }
+    Some((negative, magnitude.checked_add((padded.next() >= Some(b'5')).into())?))
+}
+
+/// Whether a number has no digit but 0 past `scale` places.
+pub(crate) fn is_exact(text: &str, scale: u8) -> bool {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let fraction = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let digits = || mantissa.bytes().rev().filter(u8::is_ascii_digit);
+    let zeros = digits().take_while(|digit| *digit == b'0').count();
+    let places = fraction as i64 - zeros as i64 - exponent.parse().unwrap_or(0);
+    places <= scale.into() || zeros == digits().count()
+}
+
+pub(crate) fn format_decimal(value: i128, column_type: &ColumnType) -> String {
+    let scale = match column_type {
+        ColumnType::Decimal { scale, .. } if *scale > 0 => usize::from(*scale),
+        _ => return value.to_string(),
+    };
+    let digits = format!("{:0width$}", value.unsigned_abs(), width = scale + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - scale);
+    format!("{}{whole}.{fraction}", if value < 0 { "-" } else { "" })
+}
+
+/// The shortest digits that read back as the same float.
+pub(crate) fn format_float(value: f64, column_type: &ColumnType) -> String {
+    if value.is_nan() {
+        return "nan".into();
+    }
+    // `Debug` switches to an exponent where DuckDB does, but spells it `1e16`, not `1e+16`.
+    let text = match column_type {
+        ColumnType::Float32 => format!("{:?}", value as f32),
+        _ => format!("{value:?}"),
+    };
+    match text.split_once('e') {
+        Some((digits, exponent)) => match exponent.strip_prefix('-') {
+            Some(exponent) => format!("{digits}e-{exponent:0>2}"),
+            None => format!("{digits}e+{exponent:0>2}"),
+        },
+        None => text,
+    }
+}
