@@ -1,0 +1,170 @@
+//! The catalog rows that define schemas and tables.
+
+use lake_spec::{Column, ColumnDefault, ColumnId, Comment, Result, TableId};
+
+use super::writer::Writer;
+use crate::backend::{Cell, cells};
+use crate::columns::INHERITED_TAG;
+use crate::{Schema, Table, inlined};
+
+impl Writer<'_> {
+    pub(super) fn create_schema(&mut self, schema: &Schema) -> Result<()> {
+        self.raise_schema_version();
+        let (id, path) = (self.assign_id(schema.id.0), &schema.path);
+        self.db.insert(
+            "ducklake_schema",
+            cells![
+                id,
+                schema.uuid,
+                self.snapshot.id,
+                Cell::Null,
+                &*schema.name,
+                &*path.path,
+                path.is_relative
+            ],
+        )
+    }
+
+    pub(super) fn create_table(&mut self, table: &Table) -> Result<()> {
+        let id = TableId(self.assign_id(table.id.0));
+        let (schema_id, path) = (self.real_id(table.schema_id.0), &table.path);
+        self.db.insert(
+            "ducklake_table",
+            cells![
+                id,
+                table.uuid,
+                self.snapshot.id,
+                Cell::Null,
+                schema_id,
+                &*table.name,
+                &*path.path,
+                path.is_relative
+            ],
+        )?;
+        let mut inherited = Vec::new();
+        for column in &table.columns {
+            self.add_column(id, column, None)?;
+            if column.comment != Comment::Unset {
+                self.add_column_comment(id, column.id, column.comment.text())?;
+            }
+            if matches!(column.comment, Comment::Inherited(_)) {
+                inherited.push(column.id.to_string());
+            }
+        }
+        if table.comment.is_some() {
+            self.add_tag(id, "comment", table.comment.as_deref())?;
+        }
+        if !inherited.is_empty() {
+            self.add_tag(id, INHERITED_TAG, Some(&inherited.join(",")))?;
+        }
+        self.start_shape(id, &table.columns).map(drop)
+    }
+
+    /// Records that a table has these columns from now on, and returns the inlined table for them.
+    ///
+    /// DuckDB inserts by position into the newest inlined table, so there must be one that fits.
+    pub(super) fn start_shape(
+        &mut self,
+        table: TableId,
+        columns: &[Column],
+    ) -> Result<Option<String>> {
+        let version = self.raise_schema_version();
+        self.db.insert("ducklake_schema_versions", cells![self.snapshot.id, version, table])?;
+        inlined::can_inline(columns)
+            .then(|| inlined::create_table(self.db, table, version, columns))
+            .transpose()
+    }
+
+    fn add_column(
+        &mut self,
+        table: TableId,
+        column: &Column,
+        parent: Option<ColumnId>,
+    ) -> Result<()> {
+        let (default, default_type) = match &column.default {
+            Some(ColumnDefault::Literal(text)) => (text.as_str(), "literal"),
+            Some(ColumnDefault::Expression(sql)) => (sql.as_str(), "expression"),
+            None if column.column_type.is_nested() => ("NULL", ""),
+            None => ("NULL", "literal"),
+        };
+        self.db.insert(
+            "ducklake_column",
+            cells![
+                column.id,
+                self.snapshot.id,
+                Cell::Null,
+                table,
+                column.id,
+                &*column.name,
+                column.column_type.catalog_name(),
+                column.initial_default.as_deref(),
+                default,
+                column.nulls_allowed,
+                parent,
+                default_type,
+                "duckdb",
+            ],
+        )?;
+        column.children.iter().try_for_each(|child| self.add_column(table, child, Some(column.id)))
+    }
+
+    fn add_tag(&mut self, table: TableId, key: &str, value: Option<&str>) -> Result<()> {
+        self.db.insert("ducklake_tag", cells![table, self.snapshot.id, Cell::Null, key, value])
+    }
+
+    fn add_column_comment(
+        &mut self,
+        table: TableId,
+        column: ColumnId,
+        text: Option<&str>,
+    ) -> Result<()> {
+        self.db.insert(
+            "ducklake_column_tag",
+            cells![table, column, self.snapshot.id, Cell::Null, "comment", text],
+        )
+    }
+
+    pub(super) fn comment(
+        &mut self,
+        table: TableId,
+        column: Option<ColumnId>,
+        text: Option<&str>,
+    ) -> Result<()> {
+        self.raise_schema_version();
+        match column {
+            Some(column) => {
+                let condition =
+                    format!(r#""key" = 'comment' AND column_id = {column} AND table_id"#);
+                self.end_rows("ducklake_column_tag", &condition, table.0)?;
+                self.add_column_comment(table, column, text)
+            }
+            None => {
+                self.end_rows("ducklake_tag", r#""key" = 'comment' AND object_id"#, table.0)?;
+                self.add_tag(table, "comment", text)
+            }
+        }
+    }
+
+    pub(super) fn drop_table(&mut self, id: TableId) -> Result<()> {
+        for part in
+            ["column", "column_tag", "data_file", "delete_file", "partition_info", "sort_info"]
+        {
+            self.end_rows(&format!("ducklake_{part}"), "table_id", id.0)?;
+        }
+        self.drop_object("ducklake_table", "table_id", id.0)
+    }
+
+    pub(super) fn drop_object(&mut self, table: &str, id_column: &str, id: i64) -> Result<()> {
+        self.raise_schema_version();
+        self.end_rows("ducklake_tag", "object_id", id)?;
+        self.end_rows(table, id_column, id)
+    }
+
+    /// Ends the live rows for which `condition`, which ends in a column's name, equals `id`.
+    fn end_rows(&mut self, table: &str, condition: &str, id: i64) -> Result<()> {
+        let sql = format!(
+            "UPDATE {table} SET end_snapshot = $1 WHERE end_snapshot IS NULL AND {condition} = $2"
+        );
+        self.db.execute(&sql, cells![self.snapshot.id, id]).map(drop)
+    }
+}

@@ -1,0 +1,178 @@
+//! Rows that live in the catalog, in one table for each shape that their table has had.
+
+use lake_spec::{
+    Column, ColumnType, Error, ErrorKind, ROW_ID_NAME, Result, SNAPSHOT_ID_NAME, SnapshotId,
+    TableId, Value, quote_name, same_name, sql_name,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Backend, Cell, Row, cells};
+use crate::snapshots::live;
+use crate::{ContentsQuery, columns};
+
+const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
+/// SQLite's limit on the columns of a table.
+const MAX_COLUMNS: usize = 2000;
+
+/// The live rows of one inlined table.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InlinedRows {
+    /// The columns as they were when these rows were written.
+    pub columns: Vec<Column>,
+    /// The rows, by row id.
+    pub rows: Vec<InlinedRow>,
+}
+
+/// One inlined row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InlinedRow {
+    /// Stays the same through updates.
+    pub row_id: i64,
+    /// The snapshot that wrote this version; `None` until commit.
+    pub snapshot: Option<SnapshotId>,
+    /// A value for each of the columns.
+    pub values: Vec<Value>,
+}
+
+/// Whether rows of these columns can be stored in the catalog.
+pub fn can_inline(columns: &[Column]) -> bool {
+    let reserved = || SYSTEM_COLUMNS.iter().chain(&[ROW_ID_NAME, SNAPSHOT_ID_NAME]);
+    let never =
+        |c: &&Column| matches!(c.column_type, ColumnType::Geometry | ColumnType::Unsupported(_));
+    columns.len() + SYSTEM_COLUMNS.len() <= MAX_COLUMNS
+        && columns.iter().all(|column| {
+            !reserved().any(|name| same_name(name, &column.name))
+                && !column.walk().iter().any(never)
+        })
+}
+
+/// Whether a value of this type is stored as a number, rather than as text or bytes.
+pub(crate) fn fits_bigint(column_type: &ColumnType) -> bool {
+    *column_type == ColumnType::Boolean
+        || column_type.integer_range().is_some_and(|(_, greatest)| greatest <= i64::MAX.into())
+}
+
+/// The names and schema versions of a table's inlined tables, oldest first.
+fn list(db: &mut dyn Backend, table: TableId) -> Result<Vec<(String, i64)>> {
+    let sql = "SELECT table_name, schema_version FROM ducklake_inlined_data_tables \
+               WHERE table_id = $1 ORDER BY schema_version";
+    db.query(sql, cells![table])?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+}
+
+/// The columns that a table had at a schema version.
+fn columns_at(db: &mut dyn Backend, table: TableId, schema_version: i64) -> Result<Vec<Column>> {
+    // An inlined table that DuckDB made on first use has no version row of its own.
+    let sql = "SELECT coalesce(\
+               (SELECT max(begin_snapshot) FROM ducklake_schema_versions WHERE table_id = $1 AND schema_version <= $2), \
+               (SELECT min(begin_snapshot) FROM ducklake_column WHERE table_id = $1), 0)";
+    let rows = db.query(sql, cells![table, schema_version])?;
+    let snapshot = SnapshotId(rows.first().map_or(Ok(0), |row| row.get(0))?);
+    Ok(columns::load(db, snapshot, Some(table))?.remove(&table).unwrap_or_default())
+}
+
+pub(crate) fn read(
+    db: &mut dyn Backend,
+    query: &ContentsQuery,
+    schema_version: i64,
+) -> Result<Vec<InlinedRows>> {
+    let mut all = Vec::new();
+    for (name, version) in
+        list(db, query.table)?.into_iter().filter(|entry| entry.1 <= schema_version)
+    {
+        let sql =
+            format!("SELECT * FROM {} i WHERE {} ORDER BY row_id", quote_name(&name), live("i"));
+        let rows = db.query(&sql, cells![query.snapshot])?;
+        if rows.is_empty() {
+            continue;
+        }
+        let stored = columns_at(db, query.table, version)?;
+        let rows =
+            rows.into_iter().map(|row| decode_row(row, &stored, query)).collect::<Result<_>>();
+        let rows = rows.map_err(|error| {
+            error.context(format!("inlined rows in {name}")).as_kind(ErrorKind::Corrupt)
+        })?;
+        let columns =
+            stored.into_iter().filter(|column| query.columns.contains(&column.id)).collect();
+        all.push(InlinedRows { columns, rows });
+    }
+    Ok(all)
+}
+
+fn decode_row(row: Row, stored: &[Column], query: &ContentsQuery) -> Result<InlinedRow> {
+    if row.0.len() != SYSTEM_COLUMNS.len() + stored.len() {
+        return Err(Error::corrupt("their columns are not those of their table"));
+    }
+    let (row_id, snapshot) = (row.get(0)?, Some(SnapshotId(row.get(1)?)));
+    let cells = row.0.into_iter().skip(SYSTEM_COLUMNS.len()).zip(stored);
+    let values =
+        cells.filter(|(_, column)| query.columns.contains(&column.id)).map(|(cell, column)| {
+            decode(cell, column)
+                .map_err(|error| error.context(format!("column {}", sql_name(&column.name))))
+        });
+    Ok(InlinedRow { row_id, snapshot, values: values.collect::<Result<_>>()? })
+}
+
+fn decode(cell: Cell, column: &Column) -> Result<Value> {
+    let text = match cell {
+        Cell::Null => return Ok(Value::Null),
+        Cell::Blob(bytes) if column.column_type == ColumnType::Blob => {
+            return Ok(Value::Blob(bytes));
+        }
+        Cell::Blob(bytes) => {
+            String::from_utf8(bytes).map_err(|_| Error::corrupt("text is not UTF-8"))?
+        }
+        Cell::Boolean(value) => value.to_string(),
+        Cell::Integer(value) => value.to_string(),
+        Cell::Real(value) => value.to_string(),
+        Cell::Text(text) => text,
+    };
+    Value::parse_inlined(&text, column)
+}
+
+fn encode(value: &Value, column: &Column) -> Cell {
+    match value {
+        Value::Boolean(value) => Cell::Boolean(*value),
+        Value::Integer(value) if fits_bigint(&column.column_type) => Cell::Integer(*value as i64),
+        Value::Blob(bytes) => Cell::Blob(bytes.clone()),
+        _ => value.to_inlined_text(column).into(),
+    }
+}
+
+/// The inlined table that takes new rows of these columns, if the newest one has their shape.
+pub(crate) fn current_table(
+    db: &mut dyn Backend,
+    table: TableId,
+    columns: &[Column],
+) -> Result<Option<String>> {
+    let Some((name, version)) = list(db, table)?.pop() else { return Ok(None) };
+    Ok(Column::same_shape(&columns_at(db, table, version)?, columns).then_some(name))
+}
+
+pub(crate) fn create_table(
+    db: &mut dyn Backend,
+    table: TableId,
+    schema_version: i64,
+    columns: &[Column],
+) -> Result<String> {
+    let name = format!("ducklake_inlined_data_{table}_{schema_version}");
+    let system = SYSTEM_COLUMNS.iter().map(|name| (*name, &ColumnType::Int64));
+    let all =
+        system.chain(columns.iter().map(|column| (column.name.as_str(), &column.column_type)));
+    let all: Vec<_> =
+        all.map(|(name, t)| format!("{} {}", quote_name(name), db.declared_type(t))).collect();
+    db.execute(&format!("CREATE TABLE {name}({})", all.join(", ")), &[])?;
+    db.insert("ducklake_inlined_data_tables", cells![table, name.as_str(), schema_version])?;
+    Ok(name)
+}
+
+pub(crate) fn insert(
+    db: &mut dyn Backend,
+    name: &str,
+    (row_id, snapshot): (i64, SnapshotId),
+    values: &[Value],
+    columns: &[Column],
+) -> Result<()> {
+    let mut row = cells![row_id, snapshot, Cell::Null].to_vec();
+    row.extend(values.iter().zip(columns).map(|(value, column)| encode(value, column)));
+    db.insert(&quote_name(name), &row)
+}

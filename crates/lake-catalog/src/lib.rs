@@ -1,0 +1,39 @@
+//! Reads and commits DuckLake 1.0 catalogs.
+//!
+//! - [`Catalog`] is a handle on the database. It holds no database transaction between calls.
+//! - [`Catalog::state`] gives the schemas, tables and options at a snapshot, and
+//!   [`Catalog::contents`] the files and inlined rows of one table, pruned by statistics.
+//! - A transaction gathers typed [`Change`]s in a [`ChangeSet`]. [`Catalog::commit`] checks them
+//!   against later commits, hands out the ids, and writes them in one short database transaction.
+//! - Every query is written once. A backend only runs statements and encodes values.
+//!
+//! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
+
+mod backend;
+mod catalog;
+mod change;
+mod columns;
+mod commit;
+mod contents;
+mod events;
+mod history;
+mod inlined;
+mod layout;
+mod mapping;
+mod objects;
+mod options;
+mod prune;
+mod snapshots;
+
+pub use catalog::{Access, Catalog, State};
+pub use change::{Change, ChangeSet, NewFile, NewRows, Requirement, Stats};
+pub use commit::{Commit, CommitInfo, RetryPolicy};
+pub use contents::{Contents, ContentsQuery, DataFile, DeleteFile};
+pub use events::Event;
+pub use history::ObjectName;
+pub use inlined::{InlinedRow, InlinedRows, can_inline};
+pub use mapping::MappedField;
+pub use objects::{Macro, Objects, Schema, Table, View};
+pub use options::Options;
+pub use prune::ColumnRange;
+pub use snapshots::{At, Snapshot, SnapshotRecord};

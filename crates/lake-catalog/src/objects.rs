@@ -1,0 +1,182 @@
+//! The schemas, tables, views and macros of a snapshot.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lake_spec::{
+    Column, Error, MacroId, Result, SchemaId, SnapshotId, StoredPath, TableId, ViewId, same_name,
+};
+use uuid::Uuid;
+
+use crate::backend::{Backend, Row, cells};
+use crate::columns;
+use crate::snapshots::live;
+
+/// A row of `ducklake_schema`.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Schema {
+    pub id: SchemaId,
+    pub uuid: Uuid,
+    pub name: String,
+    pub path: StoredPath,
+}
+
+/// A table's definition.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Table {
+    pub id: TableId,
+    pub uuid: Uuid,
+    pub schema_id: SchemaId,
+    pub name: String,
+    pub path: StoredPath,
+    pub columns: Vec<Column>,
+    pub comment: Option<String>,
+    /// The transform of each partition key, such as `year` or `bucket(4)`.
+    pub partition_transforms: Vec<String>,
+}
+
+/// A view, as far as its name and label.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct View {
+    pub id: ViewId,
+    pub schema_id: SchemaId,
+    pub name: String,
+    pub comment: Option<String>,
+}
+
+/// A macro, as far as its name and kind.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Macro {
+    pub id: MacroId,
+    pub schema_id: SchemaId,
+    pub name: String,
+    pub returns_table: bool,
+}
+
+/// Everything that has a name at one snapshot.
+#[derive(Debug, Clone, Default)]
+#[allow(missing_docs)]
+pub struct Objects {
+    pub schemas: Vec<Schema>,
+    pub tables: Vec<Arc<Table>>,
+    pub views: Vec<View>,
+    pub macros: Vec<Macro>,
+}
+
+impl Objects {
+    /// The schema of that name, in any case.
+    pub fn schema(&self, name: &str) -> Option<&Schema> {
+        self.schemas.iter().find(|schema| same_name(&schema.name, name))
+    }
+
+    /// The schema that an object belongs to.
+    pub fn schema_by_id(&self, id: SchemaId) -> Result<&Schema> {
+        let schema = self.schemas.iter().find(|schema| schema.id == id);
+        schema.ok_or_else(|| {
+            Error::corrupt(format!("the catalog is damaged: schema {id} is missing"))
+        })
+    }
+
+    /// The table of that name, in any case.
+    pub fn table(&self, schema: SchemaId, name: &str) -> Option<&Arc<Table>> {
+        self.tables.iter().find(|table| table.schema_id == schema && same_name(&table.name, name))
+    }
+
+    /// The table with that id.
+    pub fn table_by_id(&self, id: TableId) -> Option<&Arc<Table>> {
+        self.tables.iter().find(|table| table.id == id)
+    }
+
+    /// The view of that name, in any case.
+    pub fn view(&self, schema: SchemaId, name: &str) -> Option<&View> {
+        self.views.iter().find(|view| view.schema_id == schema && same_name(&view.name, name))
+    }
+
+    /// The id and name of each table, view and macro in a schema.
+    pub fn members(&self, schema: SchemaId) -> Vec<(i64, &str)> {
+        let tables = self.tables.iter().map(|t| (t.schema_id, t.id.0, &t.name));
+        let views = self.views.iter().map(|v| (v.schema_id, v.id.0, &v.name));
+        let macros = self.macros.iter().map(|m| (m.schema_id, m.id.0, &m.name));
+        let members = tables.chain(views).chain(macros).filter(|member| member.0 == schema);
+        members.map(|(_, id, name)| (id, name.as_str())).collect()
+    }
+
+    pub(crate) fn load(db: &mut dyn Backend, snapshot: SnapshotId) -> Result<Self> {
+        let mut columns = columns::load(db, snapshot, None)?;
+        columns::add_comments(db, snapshot, &mut columns)?;
+        let mut select = |what: &str, more: &str| {
+            db.query(&format!("SELECT {what} WHERE {} {more}", live("o")), cells![snapshot])
+        };
+
+        let mut comments = HashMap::new();
+        for row in select(r#"object_id, "value" FROM ducklake_tag o"#, r#"AND "key" = 'comment'"#)?
+        {
+            comments.insert(row.get::<i64>(0)?, row.get::<Option<String>>(1)?);
+        }
+        let mut transforms: HashMap<i64, Vec<String>> = HashMap::new();
+        let keys = "o.table_id, c.transform FROM ducklake_partition_info o \
+                    JOIN ducklake_partition_column c ON c.partition_id = o.partition_id";
+        for row in select(keys, "ORDER BY c.partition_key_index")? {
+            transforms.entry(row.get(0)?).or_default().push(row.get(1)?);
+        }
+
+        let mut objects = Self::default();
+        let schemas =
+            "schema_id, schema_uuid, schema_name, path, path_is_relative FROM ducklake_schema o";
+        for row in select(schemas, "ORDER BY schema_id")? {
+            let (id, uuid, name) = (SchemaId(row.get(0)?), uuid(&row, 1)?, row.get(2)?);
+            objects.schemas.push(Schema { id, uuid, name, path: stored_path(&row, 3)? });
+        }
+        let tables = "table_id, table_uuid, schema_id, table_name, path, path_is_relative FROM ducklake_table o";
+        for row in select(tables, "ORDER BY table_id")? {
+            let id = TableId(row.get(0)?);
+            objects.tables.push(Arc::new(Table {
+                id,
+                uuid: uuid(&row, 1)?,
+                schema_id: SchemaId(row.get(2)?),
+                name: row.get(3)?,
+                path: stored_path(&row, 4)?,
+                columns: columns.remove(&id).unwrap_or_default(),
+                comment: comments.remove(&id.0).flatten(),
+                partition_transforms: transforms.remove(&id.0).unwrap_or_default(),
+            }));
+        }
+        for row in select("view_id, schema_id, view_name FROM ducklake_view o", "ORDER BY view_id")?
+        {
+            let (id, schema_id) = (ViewId(row.get(0)?), SchemaId(row.get(1)?));
+            objects.views.push(View {
+                id,
+                schema_id,
+                name: row.get(2)?,
+                comment: comments.remove(&id.0).flatten(),
+            });
+        }
+        let macros = "macro_id, schema_id, macro_name, \
+                      (SELECT min(i.type) FROM ducklake_macro_impl i WHERE i.macro_id = o.macro_id) \
+                      FROM ducklake_macro o";
+        for row in select(macros, "ORDER BY macro_id")? {
+            let (id, schema_id) = (MacroId(row.get(0)?), SchemaId(row.get(1)?));
+            let returns_table = row.get::<Option<String>>(3)?.is_some_and(|kind| kind == "table");
+            objects.macros.push(Macro { id, schema_id, name: row.get(2)?, returns_table });
+        }
+        Ok(objects)
+    }
+}
+
+fn uuid(row: &Row, index: usize) -> Result<Uuid> {
+    Ok(row.get::<Option<String>>(index)?.and_then(|text| text.parse().ok()).unwrap_or_default())
+}
+
+/// The `path` at `index` and the `path_is_relative` after it. No path means the parent's.
+pub(crate) fn stored_path(row: &Row, index: usize) -> Result<StoredPath> {
+    Ok(match row.get(index)? {
+        Some(path) => {
+            StoredPath { path, is_relative: row.get::<Option<bool>>(index + 1)?.unwrap_or(false) }
+        }
+        None => StoredPath::relative(""),
+    })
+}
