@@ -1,0 +1,59 @@
+//! A file that can be read more than once, whatever it came as.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
+use lake_spec::{Error, ErrorKind, Result};
+use tempfile::TempPath;
+
+#[derive(Debug)]
+pub(crate) enum Input {
+    Plain(PathBuf),
+    /// What was in a pipe or a gzip file.
+    Unpacked(TempPath),
+}
+
+impl Input {
+    pub(crate) fn new(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, "there is no such file"),
+            _ => error.into(),
+        })?;
+        let kind = file.metadata()?.file_type();
+        if kind.is_dir() {
+            return Err(
+                Error::invalid("it is a folder").hint("name the files in it, as in folder/*.csv")
+            );
+        }
+        let mut reader = BufReader::new(file);
+        let start = reader.fill_buf()?;
+        if start.is_empty() {
+            return Err(Error::invalid("the file is empty"));
+        }
+        let is_gzip = start.starts_with(&[0x1f, 0x8b]);
+        if kind.is_file() && !is_gzip {
+            return Ok(Self::Plain(path.to_owned()));
+        }
+        let mut copy = tempfile::NamedTempFile::new()?;
+        if is_gzip {
+            io::copy(&mut MultiGzDecoder::new(reader), &mut copy).map_err(|error| {
+                match error.kind() {
+                    io::ErrorKind::StorageFull => error.into(),
+                    _ => Error::invalid(format!("the gzip file is damaged or cut short ({error})")),
+                }
+            })?;
+        } else {
+            io::copy(&mut reader, &mut copy)?;
+        }
+        Ok(Self::Unpacked(copy.into_temp_path()))
+    }
+
+    pub(crate) fn open(&self) -> Result<File> {
+        Ok(match self {
+            Self::Plain(path) => File::open(path)?,
+            Self::Unpacked(path) => File::open(path)?,
+        })
+    }
+}

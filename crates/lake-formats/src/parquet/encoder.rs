@@ -1,0 +1,160 @@
+//! Rows as Parquet bytes.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use lake_spec::arrow::{Match, cast, data_type, labelled_schema};
+use lake_spec::{Column, ColumnId, ColumnType, Error, ErrorKind, Result, TimeUnit, sql_name};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaData;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+
+use super::interval::encode_intervals;
+use super::layout::map_children;
+use super::{explain, schema};
+
+/// Who will read the file.
+#[derive(Debug, Clone, Copy)]
+pub enum Purpose<'a> {
+    /// Readers of a lake, who know the columns' types and find them by field id.
+    DataFile,
+    /// Anyone, with the file alone. It carries the labels, and this one of the table.
+    Export {
+        /// The table's label.
+        label: Option<&'a str>,
+    },
+}
+
+/// Writer settings with DuckDB's defaults, and the named compression.
+pub fn properties(compression: Option<&str>, level: Option<u8>) -> Result<WriterPropertiesBuilder> {
+    let invalid = |error| explain(error, ErrorKind::InvalidInput);
+    let compression = match compression.unwrap_or("snappy").to_ascii_lowercase().as_str() {
+        "snappy" => Compression::SNAPPY,
+        "uncompressed" | "none" => Compression::UNCOMPRESSED,
+        "zstd" => {
+            Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(3).into()).map_err(invalid)?)
+        }
+        "gzip" => Compression::GZIP(GzipLevel::default()),
+        "brotli" => Compression::BROTLI(BrotliLevel::default()),
+        "lz4" | "lz4_raw" => Compression::LZ4_RAW,
+        other => {
+            return Err(Error::invalid(format!("{other} is no known compression"))
+                .hint("choose snappy, zstd, gzip, lz4, brotli or uncompressed"));
+        }
+    };
+    Ok(WriterProperties::builder()
+        .set_compression(compression)
+        .set_max_row_group_row_count(Some(122_880))
+        .set_max_row_group_bytes(Some(128 << 20)))
+}
+
+/// Writes rows of fixed columns to one Parquet file.
+pub struct Encoder<W: Write + Send> {
+    writer: ArrowWriter<W>,
+    /// Each column as it is given, and as it is stored.
+    columns: Vec<(Column, Column)>,
+    stored_schema: SchemaRef,
+}
+
+impl<W: Write + Send> Encoder<W> {
+    /// Starts a file.
+    pub fn new(
+        output: W,
+        columns: &[Column],
+        purpose: Purpose<'_>,
+        mut properties: WriterProperties,
+    ) -> Result<Self> {
+        let stored: Vec<_> = columns.iter().map(|column| stored_form(column, purpose)).collect();
+        let fields = stored.iter().map(|column| {
+            let encoded = encode_intervals(&new_empty_array(&data_type(column)), column)?;
+            Ok(Field::new(&column.name, encoded.data_type().clone(), true))
+        });
+        let stored_schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
+        if let Purpose::Export { label } = purpose {
+            add_encoded_arrow_schema_to_metadata(&portable_schema(&stored, label), &mut properties);
+        }
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties)
+            .with_skip_arrow_metadata(true)
+            .with_parquet_schema(schema::parquet_schema(&stored).map_err(failed)?);
+        let writer = ArrowWriter::try_new_with_options(output, Arc::clone(&stored_schema), options)
+            .map_err(failed)?;
+        Ok(Self { writer, columns: columns.iter().cloned().zip(stored).collect(), stored_schema })
+    }
+
+    /// Adds rows.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let store = |(array, (given, stored)): (&ArrayRef, &(Column, Column))| {
+            cast(array, given, stored, Match::Name)
+                .and_then(|array| encode_intervals(&array, stored))
+                .map_err(|error| error.context(format!("column {}", sql_name(&given.name))))
+        };
+        let arrays = batch.columns().iter().zip(&self.columns).map(store).collect::<Result<_>>()?;
+        self.writer
+            .write(&RecordBatch::try_new(Arc::clone(&self.stored_schema), arrays)?)
+            .map_err(failed)
+    }
+
+    /// About how large the file would be if it ended now.
+    pub fn size(&self) -> usize {
+        self.writer.bytes_written() + self.writer.in_progress_size()
+    }
+
+    /// Where the bytes go. A buffer may be emptied at any time.
+    pub fn output(&mut self) -> &mut W {
+        self.writer.inner_mut()
+    }
+
+    /// Writes the last rows and the footer.
+    pub fn finish(&mut self) -> Result<ParquetMetaData> {
+        self.writer.finish().map_err(failed)
+    }
+}
+
+fn failed(error: ParquetError) -> Error {
+    explain(error, ErrorKind::Internal)
+}
+
+/// The column with the types that Parquet lacks replaced by ones that hold the same values.
+fn stored_form(column: &Column, purpose: Purpose<'_>) -> Column {
+    let is_export = matches!(purpose, Purpose::Export { .. });
+    let mut stored = column.clone();
+    stored.walk_mut(&mut |column| {
+        column.column_type = match &column.column_type {
+            ColumnType::Int128 | ColumnType::UInt128 if is_export => {
+                ColumnType::Decimal { precision: 38, scale: 0 }
+            }
+            // DuckDB itself writes doubles, and loses digits; it reads text without loss.
+            ColumnType::Int128 | ColumnType::UInt128 => ColumnType::Varchar,
+            ColumnType::Timestamp(TimeUnit::Second) => ColumnType::TIMESTAMP,
+            ColumnType::Null => ColumnType::Int32,
+            other => other.clone(),
+        };
+        if is_export {
+            column.id = ColumnId::NONE;
+        }
+    });
+    stored
+}
+
+/// The labelled schema in the Arrow types that every other program reads.
+fn portable_schema(columns: &[Column], label: Option<&str>) -> Schema {
+    fn portable(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::Utf8View => DataType::Utf8,
+            DataType::Interval(_) => DataType::FixedSizeBinary(12),
+            other => map_children(other, &mut portable),
+        }
+    }
+    let schema = labelled_schema(columns, label);
+    let fields = schema
+        .fields()
+        .iter()
+        .map(|field| Field::clone(field).with_data_type(portable(field.data_type())));
+    Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())
+}
