@@ -1,0 +1,99 @@
+//! Files into tables.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lake_formats::Source;
+use lake_spec::arrow::schema;
+
+use crate::runtime::blocking;
+use crate::write::{Casts, Existing, Shape};
+use crate::{Error, ReadOptions, Result, Rows, TableName, Transaction};
+
+/// What an import does about the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ImportMode {
+    /// Creates it. It must not exist.
+    Create,
+    /// Adds to it, matching columns by name. It must exist.
+    Append,
+    /// Creates it, in place of any that exists.
+    Replace,
+}
+
+/// What an import stored.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The number of rows.
+    pub rows: u64,
+    /// How many column labels were taken from the file.
+    pub labels: usize,
+    /// What the user should know about how the file was read.
+    pub notes: Vec<String>,
+}
+
+impl Transaction {
+    /// Loads a SAS transport, CSV or Parquet file, and creates the table's schema if it is missing.
+    ///
+    /// The file's variable and dataset labels become the comments of a new table.
+    pub async fn import(
+        &mut self,
+        path: impl AsRef<Path>,
+        table: impl Into<TableName>,
+        mode: ImportMode,
+        options: &ReadOptions,
+    ) -> Result<Imported> {
+        let (name, options, gate) = (table.into(), options.clone(), self.settings.files);
+        let pending = self.start_write().await?;
+        let path = path.as_ref().to_owned();
+        gate.admit(&path.to_string_lossy())?;
+        let target = (mode == ImportMode::Append)
+            .then(|| pending.scope.table(&name).map(Arc::clone))
+            .transpose()?;
+        let expected = target.as_ref().map(|table| table.columns.clone()).unwrap_or_default();
+        let thing = format!("cannot import {}", path.display());
+        let source = blocking(move || Source::open(&path, &options, &expected)).await?;
+        let rows = Rows::from_blocking(schema(&source.columns), source.batches()?);
+
+        let (rows, labels) = match target {
+            Some(table) => {
+                let shape = Shape::new(table, name, &source.columns, Casts::Exact)
+                    .map_err(|error| error.context(thing))?;
+                (pending.insert(&shape, rows).await?, 0)
+            }
+            None => {
+                let schema = pending.scope.schema_name_of(&name)?;
+                pending.create_schema(schema, Existing::Keep)?;
+                let existing =
+                    if mode == ImportMode::Replace { Existing::Replace } else { Existing::Fail };
+                let (columns, label) = (source.columns.clone(), source.label.clone());
+                let count =
+                    pending.create_table_from(&name, columns, label, existing, rows).await?;
+                (
+                    count.unwrap_or(0),
+                    source.columns.iter().filter(|column| column.comment.text().is_some()).count(),
+                )
+            }
+        };
+        Ok(self.end_write(Imported { rows, labels, notes: source.notes }))
+    }
+}
+
+/// The file of that name or, failing that, the files that match it as a pattern such as `*.xpt`.
+pub fn find_files(pattern: &str) -> Result<Vec<PathBuf>> {
+    if Path::new(pattern).exists() || !pattern.contains(['*', '?', '[']) {
+        return Ok(vec![pattern.into()]);
+    }
+    let paths = glob::glob(pattern)
+        .map_err(|error| Error::invalid(format!("{pattern} is no valid pattern: {error}")))?;
+    let paths = paths
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|error| Error::new(crate::ErrorKind::Io, error.to_string()))?;
+    if paths.is_empty() {
+        Err(Error::not_found(format!("no file matches {pattern}")))
+    } else {
+        Ok(paths)
+    }
+}

@@ -1,0 +1,199 @@
+//! A lake's snapshots, with their changes by name.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use lake_catalog::{ObjectName, SnapshotRecord};
+use lake_spec::{ChangeKind, Subject, TableId, same_name};
+
+use crate::scope::Scope;
+use crate::{Reader, Result, TableName};
+
+/// One commit.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Its id.
+    pub id: i64,
+    /// When it was committed.
+    pub time: SystemTime,
+    /// Who committed it.
+    pub author: Option<String>,
+    /// Why.
+    pub message: Option<String>,
+    /// Any further text that came with it.
+    pub extra_info: Option<String>,
+    /// What it did.
+    pub changes: Vec<SnapshotChange>,
+}
+
+/// One thing that a commit did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SnapshotChange {
+    /// What, in words such as `created`, `replaced`, `inserted into` and `dropped schema`.
+    pub action: &'static str,
+    /// To which schema, table, view or macro, by the name that it had then.
+    pub object: String,
+}
+
+/// A change to a lake that is in no snapshot.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Event {
+    /// When it happened.
+    pub time: SystemTime,
+    /// The latest snapshot at that moment.
+    pub after_snapshot: i64,
+    /// Who did it.
+    pub author: Option<String>,
+    /// One word for what happened: `moved`.
+    pub kind: String,
+    /// A sentence on what happened.
+    pub detail: String,
+}
+
+impl Reader {
+    /// The snapshots up to this one, oldest first.
+    pub async fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        let history = History::load(&self.scope().await?).await?;
+        Ok(history.records.iter().map(|record| history.describe(record)).collect())
+    }
+
+    /// Those of [`Reader::snapshots`] that touched a table, under every id that its name has had.
+    pub async fn table_snapshots(&self, name: impl Into<TableName>) -> Result<Vec<Snapshot>> {
+        let (name, scope) = (name.into(), self.scope().await?);
+        let history = History::load(&scope).await?;
+        let wanted = [scope.schema_name_of(&name)?, name.name()];
+        let is_wanted = |known: &ObjectName| {
+            known.is_table && known.parts.iter().zip(wanted).all(|(a, b)| same_name(a, b))
+        };
+        let lives: Vec<_> =
+            history.names.values().filter(|names| names.iter().any(is_wanted)).flatten().collect();
+        if lives.is_empty() {
+            scope.table(&name)?;
+        }
+        let touches = |record: &&SnapshotRecord| {
+            let id = record.snapshot.id;
+            lives.iter().any(|life| {
+                life.begin_snapshot == id
+                    || record.changes.made_to(TableId(life.id)).next().is_some()
+            })
+        };
+        Ok(history.records.iter().filter(touches).map(|record| history.describe(record)).collect())
+    }
+
+    /// What changed up to this snapshot without making one, oldest first.
+    pub async fn events(&self) -> Result<Vec<Event>> {
+        let scope = self.scope().await?;
+        let events = scope.lake.with_catalog(|catalog| catalog.events()).await?.into_iter();
+        let events =
+            events.filter(|event| event.after_snapshot <= scope.state.snapshot.id).map(|event| {
+                Event {
+                    time: event.time.into(),
+                    after_snapshot: event.after_snapshot.0,
+                    author: event.author,
+                    kind: event.kind,
+                    detail: event.detail,
+                }
+            });
+        Ok(events.collect())
+    }
+}
+
+struct History {
+    records: Vec<SnapshotRecord>,
+    /// The names of each object, oldest first.
+    names: HashMap<i64, Vec<ObjectName>>,
+}
+
+impl History {
+    async fn load(scope: &Scope) -> Result<Self> {
+        let last = scope.state.snapshot.id;
+        let (records, all) = scope
+            .lake
+            .with_catalog(move |catalog| Ok((catalog.snapshots(last)?, catalog.names()?)))
+            .await?;
+        let mut names: HashMap<_, Vec<_>> = HashMap::new();
+        for name in all.into_iter().filter(|name| name.begin_snapshot <= last) {
+            names.entry(name.id).or_default().push(name);
+        }
+        Ok(Self { records, names })
+    }
+
+    fn describe(&self, record: &SnapshotRecord) -> Snapshot {
+        let id = record.snapshot.id;
+        let show = |parts: &[String]| TableName(parts.to_vec()).to_string();
+        let named = record.changes.entries().iter().map(|change| {
+            let object = match &change.subject {
+                Subject::Name(parts) => show(parts),
+                Subject::Id(object) => (self.names.get(object).into_iter().flatten())
+                    .rfind(|name| name.begin_snapshot <= id)
+                    .map_or_else(|| format!("#{object}"), |name| show(&name.parts)),
+            };
+            (change.kind, object)
+        });
+        let named: Vec<_> = named.collect();
+        let has = |kind, object: &str| {
+            named.iter().any(|other| other.0 == kind && same_name(&other.1, object))
+        };
+        let is_rename = |object: &str| {
+            let mut later_names = self.names.values().flat_map(|names| names.iter().skip(1));
+            later_names.any(|name| name.begin_snapshot == id && show(&name.parts) == object)
+        };
+        let mut changes = Vec::new();
+        for (kind, object) in &named {
+            let action = match kind {
+                ChangeKind::CreatedTable if is_rename(object) => "renamed a table to",
+                ChangeKind::CreatedTable if has(ChangeKind::DroppedTable, object) => "replaced",
+                ChangeKind::DroppedTable
+                    if has(ChangeKind::CreatedTable, object) && !is_rename(object) =>
+                {
+                    continue;
+                }
+                // Rows that a table starts with go without saying.
+                _ if kind.is_insert()
+                    && has(ChangeKind::CreatedTable, object)
+                    && !is_rename(object) =>
+                {
+                    continue;
+                }
+                _ => action(*kind),
+            };
+            let change = SnapshotChange { action, object: object.clone() };
+            if !changes.contains(&change) {
+                changes.push(change);
+            }
+        }
+        let info = record.info.clone();
+        Snapshot {
+            id: id.0,
+            time: record.snapshot.time.into(),
+            author: info.author,
+            message: info.message,
+            extra_info: info.extra_info,
+            changes,
+        }
+    }
+}
+
+fn action(kind: ChangeKind) -> &'static str {
+    use ChangeKind as K;
+    match kind {
+        K::CreatedSchema => "created schema",
+        K::DroppedSchema => "dropped schema",
+        K::CreatedTable => "created",
+        K::DroppedTable => "dropped",
+        K::AlteredTable => "altered",
+        K::CreatedView => "created view",
+        K::DroppedView => "dropped view",
+        K::AlteredView => "altered view",
+        K::CreatedScalarMacro | K::CreatedTableMacro => "created macro",
+        K::DroppedScalarMacro | K::DroppedTableMacro => "dropped macro",
+        K::InsertedIntoTable | K::InlinedInsert => "inserted into",
+        K::DeletedFromTable | K::InlinedDelete => "deleted from",
+        K::InlineFlush => "flushed",
+        K::MergeAdjacent | K::RewriteDelete => "compacted",
+        K::Unknown => "made the unknown change",
+    }
+}

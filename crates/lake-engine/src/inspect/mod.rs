@@ -1,0 +1,7 @@
+//! What is in a lake, and how it came to be there.
+
+mod history;
+mod tables;
+
+pub use self::history::{Event, Snapshot, SnapshotChange};
+pub use self::tables::{ColumnInfo, FileInfo, LakeInfo, TableInfo, TableSummary};

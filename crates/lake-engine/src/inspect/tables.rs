@@ -1,0 +1,215 @@
+//! Descriptions of a lake, its tables and their files.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use lake_catalog::Table;
+use lake_spec::{Column, ColumnDefault, fold, quote_text};
+
+use crate::scan::{LakeTable, Part};
+use crate::scope::Scope;
+use crate::{Reader, Result, TableName};
+
+/// A lake at one snapshot.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LakeInfo {
+    /// The kind of database that holds the catalog: `sqlite`.
+    pub catalog_type: String,
+    /// Where the catalog is.
+    pub catalog: String,
+    /// Where the data files are.
+    pub data_path: String,
+    /// The version of the DuckLake format.
+    pub format_version: String,
+    /// The program that created the lake.
+    pub created_by: Option<String>,
+    /// Whether its data files are encrypted.
+    pub encrypted: bool,
+    /// The snapshot that this describes.
+    pub snapshot_id: i64,
+    /// When that was committed.
+    pub snapshot_time: SystemTime,
+    /// The names of its schemas.
+    pub schemas: Vec<String>,
+}
+
+/// A table or a view in a listing.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TableSummary {
+    /// Its schema and name.
+    pub name: TableName,
+    /// Whether it is a view, for which the numbers below are `None`.
+    pub is_view: bool,
+    /// Its comment.
+    pub label: Option<String>,
+    /// The number of top-level columns.
+    pub columns: Option<usize>,
+    /// The exact number of rows.
+    pub rows: Option<i64>,
+    /// The number of data files.
+    pub files: Option<usize>,
+    /// The size of its data and delete files.
+    pub bytes: Option<i64>,
+    /// The last snapshot that changed its rows or columns. Comments and maintenance do not count.
+    pub version: Option<i64>,
+}
+
+/// A table's definition.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// Its schema and name, in the catalog's spelling.
+    pub name: TableName,
+    /// Its id, which a rename keeps and a replace does not.
+    pub id: i64,
+    /// Its comment.
+    pub label: Option<String>,
+    /// Its columns.
+    pub columns: Vec<ColumnInfo>,
+}
+
+/// A column's definition.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name.
+    pub name: String,
+    /// Its type as SQL spells it.
+    pub type_name: String,
+    /// False for `NOT NULL`.
+    pub nullable: bool,
+    /// Its default, as SQL.
+    pub default: Option<String>,
+    /// Its comment.
+    pub label: Option<String>,
+}
+
+/// A place where some of a table's rows are.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FileInfo {
+    /// The data file's full path, or `None` for the rows that are inlined in the catalog.
+    pub path: Option<String>,
+    /// How many of the table's rows are there, deleted ones left out.
+    pub rows: i64,
+    /// The data file's size.
+    pub bytes: i64,
+    /// The paths of its delete files, of which there is normally one at most.
+    pub delete_files: Vec<String>,
+    /// Their size.
+    pub delete_bytes: i64,
+}
+
+impl Reader {
+    /// Describes the lake.
+    pub async fn info(&self) -> Result<LakeInfo> {
+        let scope = self.scope().await?;
+        let option = |key| scope.state.options.of_lake(key).map(str::to_owned);
+        Ok(LakeInfo {
+            catalog_type: "sqlite".into(),
+            catalog: scope.lake.0.path.display().to_string(),
+            data_path: scope.lake.0.data.root.clone(),
+            format_version: option("version").unwrap_or_default(),
+            created_by: option("created_by"),
+            encrypted: option("encrypted").is_some_and(|value| value == "true"),
+            snapshot_id: scope.state.snapshot.id.0,
+            snapshot_time: scope.state.snapshot.time.into(),
+            schemas: scope.objects().schemas.iter().map(|schema| schema.name.clone()).collect(),
+        })
+    }
+
+    /// Lists the tables and views, by schema and name.
+    pub async fn tables(&self) -> Result<Vec<TableSummary>> {
+        let scope = self.scope().await?;
+        let snapshot = scope.state.snapshot.id;
+        let versions =
+            scope.lake.with_catalog(move |catalog| catalog.table_versions(snapshot)).await?;
+        let mut all = Vec::new();
+        for table in &scope.objects().tables {
+            let files = files(&scope, table).await?;
+            all.push(TableSummary {
+                name: scope.name_of(table),
+                is_view: false,
+                label: table.comment.clone(),
+                columns: Some(table.columns.len()),
+                rows: Some(files.iter().map(|file| file.rows).sum()),
+                files: Some(files.iter().filter(|file| file.path.is_some()).count()),
+                bytes: Some(files.iter().map(|file| file.bytes + file.delete_bytes).sum()),
+                version: versions.get(&table.id).map(|version| version.0),
+            });
+        }
+        for view in &scope.objects().views {
+            let name =
+                TableName::new(&scope.objects().schema_by_id(view.schema_id)?.name, &view.name);
+            let label = view.comment.clone();
+            all.push(TableSummary {
+                name,
+                is_view: true,
+                label,
+                columns: None,
+                rows: None,
+                files: None,
+                bytes: None,
+                version: None,
+            });
+        }
+        all.sort_by_cached_key(|summary| (fold(summary.name.schema()), fold(summary.name.name())));
+        Ok(all)
+    }
+
+    /// Describes a table's columns.
+    pub async fn describe(&self, name: impl Into<TableName>) -> Result<TableInfo> {
+        let (name, scope) = (name.into(), self.scope().await?);
+        let table = scope.table(&name)?;
+        let columns = table.columns.iter().map(column_info).collect();
+        Ok(TableInfo {
+            name: scope.name_of(table),
+            id: table.id.0,
+            label: table.comment.clone(),
+            columns,
+        })
+    }
+
+    /// Lists a table's data files, and last its inlined rows if it has any.
+    pub async fn files(&self, name: impl Into<TableName>) -> Result<Vec<FileInfo>> {
+        let (name, scope) = (name.into(), self.scope().await?);
+        files(&scope, scope.table(&name)?).await
+    }
+}
+
+fn column_info(column: &Column) -> ColumnInfo {
+    ColumnInfo {
+        name: column.name.clone(),
+        type_name: column.sql_type(),
+        nullable: column.nulls_allowed,
+        default: column.default.as_ref().map(|default| match default {
+            ColumnDefault::Literal(text) if !column.column_type.is_numeric() => quote_text(text),
+            ColumnDefault::Literal(sql) | ColumnDefault::Expression(sql) => sql.clone(),
+        }),
+        label: column.comment.text().map(str::to_owned),
+    }
+}
+
+async fn files(scope: &Scope, table: &Arc<Table>) -> Result<Vec<FileInfo>> {
+    let mut inlined =
+        FileInfo { path: None, rows: 0, bytes: 0, delete_files: Vec::new(), delete_bytes: 0 };
+    let mut files = Vec::new();
+    for (part, rows) in
+        LakeTable::labelled(scope.clone(), Arc::clone(table)).counted_parts().await?
+    {
+        match part {
+            Part::File(file) => files.push(FileInfo {
+                path: Some(file.path),
+                rows,
+                bytes: file.size,
+                delete_bytes: file.delete_files.iter().map(|file| file.size).sum(),
+                delete_files: file.delete_files.into_iter().map(|file| file.path).collect(),
+            }),
+            Part::Inlined(_) => inlined.rows += rows,
+        }
+    }
+    files.extend(Some(inlined).filter(|inlined| inlined.rows > 0));
+    Ok(files)
+}

@@ -1,0 +1,97 @@
+//! The handle on a lake.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+use lake_catalog::Catalog;
+
+use crate::data_path::DataPath;
+use crate::runtime::blocking;
+use crate::session::Settings;
+use crate::storage::Storage;
+use crate::{At, OpenOptions, Reader, Result, Session, Transaction};
+
+/// An open lake. Clones share it, and it holds no lock between calls.
+#[derive(Clone)]
+pub struct Lake(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    /// The catalog file's real place.
+    pub(crate) path: PathBuf,
+    pub(crate) catalog: Catalog,
+    pub(crate) data: DataPath,
+    pub(crate) storage: Storage,
+    pub(crate) options: OpenOptions,
+}
+
+impl std::fmt::Debug for Lake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Lake").field(&self.0.path).finish()
+    }
+}
+
+impl Lake {
+    /// Opens a lake by its folder or its catalog file. It creates nothing. See also [`OpenOptions`].
+    pub async fn open(location: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(location).await
+    }
+
+    /// Creates a lake: a folder, unless the path ends in `.sqlite` or `.db`.
+    pub async fn create(location: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().create(location).await
+    }
+
+    /// Starts a transaction, on the snapshot that is the latest when it first does something.
+    pub fn begin(&self) -> Transaction {
+        Transaction::new(self.clone(), Settings::new(self))
+    }
+
+    /// Starts a SQL session.
+    pub fn session(&self) -> Session {
+        Session::new(self.clone())
+    }
+
+    /// Reads the snapshot that is the latest at the time of each call.
+    pub fn latest(&self) -> Reader {
+        Reader::new(self.clone(), None)
+    }
+
+    /// Reads one snapshot, named by its id or by a time.
+    pub fn at(&self, snapshot: impl Into<At>) -> Reader {
+        Reader::new(self.clone(), Some(snapshot.into()))
+    }
+
+    /// Adds the lake to a DataFusion context, as the read-only catalog `name`.
+    ///
+    /// Each query reads all its tables at the snapshot that is the latest when it starts. The SQL
+    /// is DataFusion's own, so a column with capitals in its name needs quotes.
+    ///
+    /// ```
+    /// use lake_engine::datafusion::prelude::SessionContext;
+    ///
+    /// # #[tokio::main]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let lake = lake_engine::Lake::create(folder.path()).await?;
+    /// lake.session().sql("CREATE TABLE dm AS SELECT range + 60 AS AGE FROM range(20)").await?;
+    ///
+    /// let context = SessionContext::new();
+    /// lake.register(&context, "study")?;
+    /// let older = context.sql(r#"SELECT * FROM study.main.dm WHERE "AGE" >= 65"#).await?;
+    /// assert_eq!(older.count().await?, 15);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn register(&self, context: &SessionContext, name: &str) -> Result<()> {
+        self.latest().register(context, name)
+    }
+
+    pub(crate) async fn with_catalog<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Catalog) -> lake_spec::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lake = self.clone();
+        blocking(move || work(&lake.0.catalog)).await
+    }
+}

@@ -1,0 +1,78 @@
+//! A versioned data lake: DuckLake 1.0, queried with DataFusion, that real DuckDB can share.
+//!
+//! ```
+//! use lake_engine::Lake;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("study");
+//! let lake = Lake::create(path).await?;
+//!
+//! let mut tx = lake.begin().author("Data Manager").message("March intake");
+//! tx.sql("CREATE TABLE dm (USUBJID VARCHAR, AGE INTEGER)").await?;
+//! tx.sql("INSERT INTO dm VALUES ('01-701-1015', 63), ('01-701-1023', 64)").await?;
+//! let march = tx.commit().await?;
+//!
+//! lake.session().sql("CREATE OR REPLACE TABLE dm AS FROM dm WHERE age > 63").await?;
+//!
+//! assert_eq!(lake.latest().table("dm").await?.count().await?, 1);
+//! assert_eq!(lake.at(march.id()).table("dm").await?.count().await?, 2);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # A tour
+//!
+//! - [`Lake`] is a cheap handle, made by [`Lake::open`], [`Lake::create`] or [`OpenOptions`].
+//! - A [`Transaction`] writes: SQL, Arrow streams and files, as one snapshot or not at all.
+//! - A [`Reader`] reads one snapshot: its tables, their labels and files, and the history so far.
+//! - A [`Session`] is one connection's worth of SQL, with `BEGIN` and `COMMIT`.
+//! - [`Lake::register`] puts the lake into a DataFusion context of your own.
+//! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
+//!
+//! Everything runs on Tokio. Use the re-exported [`arrow`], [`datafusion`] and [`object_store`], so
+//! that their versions match.
+
+mod data_path;
+mod error;
+mod export;
+mod import;
+mod inspect;
+mod lake;
+mod location;
+mod names;
+mod open;
+mod reader;
+mod register;
+mod rows;
+mod runtime;
+mod scan;
+mod scope;
+mod session;
+mod sql;
+mod storage;
+pub mod text;
+mod transaction;
+mod write;
+
+pub use datafusion;
+pub use datafusion::arrow;
+pub use error::{Error, Result};
+pub use import::{ImportMode, Imported, find_files};
+pub use inspect::{
+    ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo, TableSummary,
+};
+pub use lake::Lake;
+pub use lake_formats::{Format, ReadOptions, WriteOptions};
+pub use lake_spec::ErrorKind;
+pub use lake_spec::arrow::LABEL_KEY;
+pub use names::TableName;
+pub use object_store;
+pub use open::OpenOptions;
+pub use reader::{At, Reader};
+pub use rows::Rows;
+pub use session::{Outcome, Session};
+pub use sql::Statement;
+pub use transaction::{Commit, Transaction};
+pub use uuid::Uuid;

@@ -1,0 +1,44 @@
+//! Where work runs: blocking calls on their own threads, queries on DataFusion.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Runs catalog, file or planning work without stalling the async workers.
+pub(crate) async fn blocking<T, E>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T>
+where
+    T: Send + 'static,
+    E: Into<Error> + Send + 'static,
+{
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome
+        .map_err(|error| Error::new(ErrorKind::Internal, format!("internal error: {error}")))?
+        .map_err(Into::into)
+}
+
+static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
+    let mut config = SessionConfig::new();
+    let options = config.options_mut();
+    options.execution.time_zone = Some("UTC".into());
+    // It compares field metadata, which DataFusion's own planners do not carry alike.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    options.sql_parser.default_null_ordering = "nulls_last".into();
+    options.sql_parser.enable_subquery_sort_elimination = false;
+    // Names arrive folded, by DuckDB's rule.
+    options.sql_parser.enable_ident_normalization = false;
+    let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(crate::sql::ExprRules));
+    builder.build()
+});
+
+/// DataFusion, set up for one statement that starts now.
+pub(crate) fn datafusion() -> SessionState {
+    let mut state = DATAFUSION.clone();
+    state.mark_start_execution();
+    state
+}

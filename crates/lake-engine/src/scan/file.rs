@@ -1,0 +1,241 @@
+//! Reads the live rows of one data file, in the columns that its table has now.
+
+use std::ops::Range;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions,
+};
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::physical_expr::PhysicalExpr;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use lake_catalog::DataFile;
+use lake_formats::parquet::{Layout, decode_intervals, explain};
+use lake_spec::arrow::{Match, cast, repeat};
+use lake_spec::{Column, SNAPSHOT_ID_FIELD, SnapshotId, sql_name};
+use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use roaring::RoaringTreemap;
+
+use super::file_columns::{self, Origin};
+use super::spec::ScanSpec;
+use super::{deletes, prune};
+use crate::storage::{Download, Storage};
+use crate::{Error, ErrorKind, Result};
+
+/// What to read of a file.
+#[derive(Clone)]
+pub(super) struct Request {
+    pub(super) spec: Arc<ScanSpec>,
+    /// A field for each of the spec's columns.
+    pub(super) schema: SchemaRef,
+    pub(super) storage: Storage,
+    /// Row groups that cannot pass this are skipped.
+    pub(super) predicate: Option<Arc<dyn PhysicalExpr>>,
+    /// Only row groups that start among these bytes are read.
+    pub(super) bytes: Range<i64>,
+    pub(super) batch_size: usize,
+}
+
+impl Request {
+    /// Every row, and no columns.
+    pub(super) fn whole(spec: Arc<ScanSpec>, storage: Storage) -> Self {
+        Self {
+            spec,
+            schema: Arc::new(Schema::empty()),
+            storage,
+            predicate: None,
+            bytes: 0..i64::MAX,
+            batch_size: 8192,
+        }
+    }
+}
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
+    let thing = format!("cannot read {}, a data file of {}", file.path, request.spec.table);
+    // Parquet's decoders panic on some damaged bytes.
+    let damaged = |_| Err(Error::corrupt("the file is damaged"));
+    let opened = AssertUnwindSafe(open(request, file)).catch_unwind().await;
+    let batches = opened
+        .unwrap_or_else(|_| Err(Error::corrupt("the file is damaged")))
+        .map_err(|e| e.context(&thing))?;
+    let batches = AssertUnwindSafe(batches).catch_unwind();
+    Ok(batches
+        .map(move |batch| batch.unwrap_or_else(damaged).map_err(|error| error.context(&thing)))
+        .boxed())
+}
+
+async fn open(request: Request, file: DataFile) -> Result<Batches> {
+    if file.is_encrypted {
+        return Err(Error::unsupported("it is encrypted, and encrypted lakes are not supported"));
+    }
+    let mut download =
+        Download::new(request.storage.locate(&file.path)?, file.size, file.footer_size);
+    let mut layout = download.layout().await?;
+    file_columns::identify(&mut layout.columns, &file)?;
+    let groups = choose_row_groups(&request, &file, &layout)?;
+    if groups.is_empty() {
+        return Ok(futures::stream::empty().boxed());
+    }
+
+    let origins = request
+        .spec
+        .columns
+        .iter()
+        .map(|column| file_columns::origin(column, &layout.columns, &file));
+    let origins = origins.collect::<Result<Vec<_>>>()?;
+    let snapshots = layout.columns.iter().position(|column| column.id == SNAPSHOT_ID_FIELD);
+    if file.has_later_rows && snapshots.is_none() {
+        return Err(Error::corrupt(
+            "it spans several snapshots, but does not say which each row is from",
+        ));
+    }
+    let snapshots = snapshots.filter(|_| file.has_later_rows);
+    let stored = origins.iter().filter_map(|origin| {
+        if let Origin::Stored(index, _) = origin { Some(*index) } else { None }
+    });
+    let mut roots: Vec<_> = stored.chain(snapshots).collect();
+    roots.sort_unstable();
+    roots.dedup();
+
+    let deleted = deletes::load(&file, request.spec.snapshot, &request.storage).await?;
+    let metadata = layout.reader_metadata();
+    let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
+    let damaged = |error| explain(error, ErrorKind::Corrupt);
+    let batches = ParquetRecordBatchStreamBuilder::new_with_metadata(download, metadata)
+        .with_projection(mask)
+        .with_row_groups(groups.iter().map(|(index, _)| *index).collect())
+        .with_batch_size(request.batch_size)
+        .build()
+        .map_err(damaged)?;
+    let mut decoder = Decoder {
+        schema: request.schema,
+        columns: layout.columns,
+        roots,
+        origins,
+        later_rows: snapshots.map(|index| (index, request.spec.snapshot)),
+        deleted,
+        unread: groups.into_iter().rev().map(|(_, positions)| positions).collect(),
+    };
+    // A last `None` lets the decoder check that no rows are missing.
+    let batches = batches.map(Some).chain(futures::stream::iter([None]));
+    Ok(batches
+        .filter_map(move |batch| {
+            std::future::ready(match batch {
+                Some(batch) => Some(
+                    batch.map_err(|error| damaged(error).into()).and_then(|b| decoder.decode(&b)),
+                ),
+                None => (!decoder.unread.is_empty()).then(|| Err(wrong_row_count())),
+            })
+        })
+        .boxed())
+}
+
+fn wrong_row_count() -> Error {
+    Error::corrupt("its pages do not hold the number of rows that its footer says")
+}
+
+/// The index of each row group to read, and the positions of its rows in the file.
+fn choose_row_groups(
+    request: &Request,
+    file: &DataFile,
+    layout: &Layout,
+) -> Result<Vec<(usize, Range<i64>)>> {
+    let may_match = (request.predicate.clone()).map(|predicate| {
+        prune::row_groups(file, layout, predicate, &request.schema, &request.spec.columns)
+    });
+    let (mut chosen, mut position) = (Vec::new(), 0_i64);
+    for (index, group) in layout.reader_metadata().metadata().row_groups().iter().enumerate() {
+        let positions = position..position.saturating_add(group.num_rows());
+        position = positions.end;
+        let start = group
+            .columns()
+            .first()
+            .map_or(0, |chunk| chunk.data_page_offset())
+            .clamp(0, file.size.max(1) - 1);
+        if request.bytes.contains(&start)
+            && !positions.is_empty()
+            && may_match.as_ref().is_none_or(|keep| keep[index])
+        {
+            chosen.push((index, positions));
+        }
+    }
+    if position != file.record_count {
+        return Err(Error::corrupt(format!(
+            "it has {position} rows, where the catalog says {}",
+            file.record_count
+        )));
+    }
+    Ok(chosen)
+}
+
+/// Turns the batches of a file into those of its table.
+struct Decoder {
+    schema: SchemaRef,
+    /// All the file's top-level columns, and the indexes of those that are read.
+    columns: Vec<Column>,
+    roots: Vec<usize>,
+    origins: Vec<Origin>,
+    /// The column of snapshot ids, and the last id to keep.
+    later_rows: Option<(usize, SnapshotId)>,
+    deleted: RoaringTreemap,
+    /// The positions still to come, last row group first. No batch spans two.
+    unread: Vec<Range<i64>>,
+}
+
+impl Decoder {
+    fn decode(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let rows = batch.num_rows();
+        let group = self
+            .unread
+            .pop()
+            .filter(|group| group.end - group.start >= rows as i64)
+            .ok_or_else(wrong_row_count)?;
+        let positions = group.start..group.start + rows as i64;
+        self.unread.extend(Some(positions.end..group.end).filter(|rest| !rest.is_empty()));
+
+        let stored = |index: usize| batch.column(self.roots.partition_point(|root| *root < index));
+        let arrays = self.origins.iter().map(|origin| match origin {
+            Origin::Stored(index, column) => {
+                let from = &self.columns[*index];
+                (decode_intervals(stored(*index), from)
+                    .and_then(|array| cast(&array, from, column, Match::Id)))
+                .map_err(|error| {
+                    error
+                        .context(format!("column {}", sql_name(&column.name)))
+                        .as_kind(ErrorKind::Corrupt)
+                })
+            }
+            Origin::Constant(value, column) => repeat(value, column, rows),
+            Origin::Position(first) => Ok(Arc::new(Int64Array::from_iter_values(
+                positions.clone().map(|p| p.wrapping_add(*first)),
+            )) as ArrayRef),
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let all = RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            arrays.collect::<Result<_, _>>()?,
+            &options,
+        )?;
+
+        let mut deleted = self.deleted.iter();
+        deleted.advance_to(positions.start.cast_unsigned());
+        let mut deleted = deleted
+            .map(|p| (p - positions.start.cast_unsigned()) as usize)
+            .take_while(|row| *row < rows)
+            .peekable();
+        let mut keep = match self.later_rows {
+            Some((index, last)) => {
+                deletes::integers(stored(index))?.values().iter().map(|id| *id <= last.0).collect()
+            }
+            None if deleted.peek().is_none() => return Ok(all),
+            None => vec![true; rows],
+        };
+        deleted.for_each(|row| keep[row] = false);
+        Ok(filter_record_batch(&all, &BooleanArray::from(keep))?)
+    }
+}

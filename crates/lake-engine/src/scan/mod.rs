@@ -1,0 +1,17 @@
+//! The one row source: data files, their deletes, inlined rows and a transaction's own writes.
+//!
+//! [`LakeTable`] asks the catalog what to read, and describes it in one [`ScanSpec`]. The source
+//! in `source` then opens each part of that as the query runs. Planning reads no file.
+
+mod deletes;
+mod file;
+mod file_columns;
+mod inlined;
+mod prune;
+mod ranges;
+mod source;
+mod spec;
+mod table;
+
+pub(crate) use self::spec::{Part, Virtual};
+pub(crate) use self::table::LakeTable;

@@ -1,0 +1,153 @@
+//! Runs a [`ScanSpec`] inside DataFusion's file scan, which splits and shares out the parts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result as DataFusionResult, Statistics, internal_datafusion_err};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
+use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use object_store::ObjectStore;
+
+use super::spec::{Part, ScanSpec};
+use super::{file, inlined};
+use crate::Result;
+use crate::storage::Storage;
+
+pub(super) fn plan(
+    spec: Arc<ScanSpec>,
+    schema: SchemaRef,
+    storage: Storage,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    // Each entry is named by its place in the spec. One of size 0 would be dropped unread.
+    let entries = spec.parts.iter().enumerate().map(|(index, part)| match part {
+        Part::File(file) => {
+            PartitionedFile::new(format!("{index}/file"), file.size.unsigned_abs().max(1))
+        }
+        Part::Inlined(_) => PartitionedFile::new(format!("{index}/inlined"), 1),
+    });
+    let group = entries.collect();
+    // Inexact, or DataFusion would answer `count(*)` from it and miss the deletes.
+    let rows = spec
+        .parts
+        .iter()
+        .map(|part| usize::try_from(part.stored_rows()).unwrap_or(0))
+        .fold(0, usize::saturating_add);
+    let statistics = Statistics::new_unknown(&schema).with_num_rows(Precision::Inexact(rows));
+    let source = LakeSource {
+        schema: TableSchema::builder(Arc::clone(&schema)).build(),
+        request: file::Request { schema, ..file::Request::whole(spec, storage) },
+        metrics: ExecutionPlanMetricsSet::new(),
+    };
+    // The URL is a formality: each file finds its own store.
+    let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source));
+    Ok(DataSourceExec::from_data_source(
+        config.with_file_group(group).with_statistics(statistics).build(),
+    ))
+}
+
+#[derive(Clone)]
+struct LakeSource {
+    schema: TableSchema,
+    request: file::Request,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl FileSource for LakeSource {
+    fn create_file_opener(
+        &self,
+        _: Arc<dyn ObjectStore>,
+        _: &FileScanConfig,
+        _: usize,
+    ) -> DataFusionResult<Arc<dyn FileOpener>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
+        Arc::new(Self {
+            request: file::Request { batch_size, ..self.request.clone() },
+            ..self.clone()
+        })
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        "ducklake"
+    }
+
+    fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        let spec = &self.request.spec;
+        let files = spec.parts.iter().filter(|part| matches!(part, Part::File(_))).count();
+        write!(f, ", table={}, snapshot={}, data_files={files}", spec.table, spec.snapshot)?;
+        self.request.predicate.iter().try_for_each(|predicate| write!(f, ", predicate={predicate}"))
+    }
+
+    /// Filters only skip row groups here, so the plan above still applies them.
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> DataFusionResult<FilterPushdownPropagation<Arc<dyn FileSource>>> {
+        let not_applied =
+            FilterPushdownPropagation::with_parent_pushdown_result(vec![
+                PushedDown::No;
+                filters.len()
+            ]);
+        let mut source = self.clone();
+        source.request.predicate =
+            conjunction_opt(source.request.predicate.into_iter().chain(filters));
+        Ok(not_applied.with_updated_node(Arc::new(source)))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> DataFusionResult<TreeNodeRecursion>,
+    ) -> DataFusionResult<TreeNodeRecursion> {
+        self.request.predicate.as_ref().map_or(Ok(TreeNodeRecursion::Continue), visit)
+    }
+}
+
+impl FileOpener for LakeSource {
+    fn open(&self, entry: PartitionedFile) -> DataFusionResult<FileOpenFuture> {
+        let index =
+            entry.path().parts().next().and_then(|part| part.as_ref().parse::<usize>().ok());
+        let mut request = self.request.clone();
+        if let Some(range) = &entry.range {
+            request.bytes = range.start..range.end;
+        }
+        Ok(async move {
+            let spec = Arc::clone(&request.spec);
+            let part = index.and_then(|index| spec.parts.get(index));
+            let batches = match part
+                .ok_or_else(|| internal_datafusion_err!("a scan has lost one of its parts"))?
+            {
+                Part::File(data) => file::read(request, data.clone()).await?,
+                Part::Inlined(rows) => {
+                    stream::iter([inlined::read(rows, &spec, request.schema)]).boxed()
+                }
+            };
+            Ok(batches.err_into().boxed())
+        }
+        .boxed())
+    }
+}

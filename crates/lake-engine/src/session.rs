@@ -1,0 +1,205 @@
+//! One connection's worth of SQL.
+
+use std::path::Path;
+
+use futures::TryStreamExt;
+use lake_catalog::{CommitInfo, RetryPolicy};
+
+use crate::sql::Control;
+use crate::{At, Commit, Error, Lake, Result, Rows, Statement, Transaction};
+
+/// What a session's statements run under.
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub(crate) info: CommitInfo,
+    pub(crate) at: Option<At>,
+    pub(crate) retry: RetryPolicy,
+    pub(crate) files: FileGate,
+}
+
+impl Settings {
+    pub(crate) fn new(lake: &Lake) -> Self {
+        let options = &lake.0.options;
+        Self {
+            info: options.info.clone(),
+            at: None,
+            retry: options.retry,
+            files: FileGate { is_open: true },
+        }
+    }
+}
+
+/// The one gate that every file or URL named in SQL passes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FileGate {
+    is_open: bool,
+}
+
+impl FileGate {
+    pub(crate) fn admit(self, name: &str) -> Result<&Path> {
+        if !self.is_open {
+            return Err(Error::unsupported(
+                "this session may use the lake alone, and no other files",
+            ));
+        }
+        match lake_spec::url_scheme(name) {
+            Some(scheme) => {
+                Err(Error::unsupported(format!("files at {scheme}:// addresses are not supported"))
+                    .with_hint("use a local file"))
+            }
+            None => Ok(Path::new(name)),
+        }
+    }
+}
+
+/// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits.
+///
+/// ```
+/// # #[tokio::main]
+/// # async fn main() -> lake_engine::Result<()> {
+/// # let folder = tempfile::tempdir()?;
+/// # let lake = lake_engine::Lake::create(folder.path()).await?;
+/// let mut session = lake.session().author("Statistician");
+/// session.sql("CREATE TABLE dm AS SELECT 63 AS AGE; COMMENT ON COLUMN dm.age IS 'Age'").await?;
+///
+/// let rows = session.query("SELECT age FROM DM").await?;
+/// let field = rows.schema().field(0).clone();
+/// assert_eq!(field.name(), "AGE");
+/// assert_eq!(field.metadata()[lake_engine::LABEL_KEY], "Age");
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Session {
+    lake: Lake,
+    settings: Settings,
+    open: Option<Transaction>,
+}
+
+/// What a statement did.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The rows of a query.
+    pub rows: Option<Rows>,
+    /// How many rows a write stored in a table or a file.
+    pub rows_written: Option<u64>,
+    /// The commit, if the statement was a write outside a transaction, or was `COMMIT`.
+    pub commit: Option<Commit>,
+    /// What the user should know, such as how a file was read.
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    /// Runs a query to its end, for its errors.
+    pub(crate) async fn finish(self) -> Result<()> {
+        match self.rows {
+            Some(rows) => rows.try_for_each(async |_| Ok(())).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn into_rows(self) -> Result<Rows> {
+        self.rows.ok_or_else(|| Error::invalid("the statement is not a query"))
+    }
+}
+
+impl Session {
+    pub(crate) fn new(lake: Lake) -> Self {
+        Self { settings: Settings::new(&lake), lake, open: None }
+    }
+
+    /// The author of this session's commits.
+    pub fn author(mut self, author: impl Into<String>) -> Self {
+        self.settings.info.author = Some(author.into());
+        self
+    }
+
+    /// Pins every read to one snapshot, and refuses writes.
+    pub fn at(mut self, snapshot: impl Into<At>) -> Self {
+        self.settings.at = Some(snapshot.into());
+        self
+    }
+
+    /// Whether SQL may read and write files, as in `FROM 'dm.csv'` and `COPY`. By default it may.
+    pub fn file_access(mut self, allowed: bool) -> Self {
+        self.settings.files = FileGate { is_open: allowed };
+        self
+    }
+
+    /// Whether `BEGIN` has started a transaction that has not ended.
+    pub fn in_transaction(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// Starts a transaction of its own, under this session's settings.
+    pub fn begin(&self) -> Transaction {
+        Transaction::new(self.lake.clone(), self.settings.clone())
+    }
+
+    /// Runs one or more statements, up to the first error, and returns the outcome of the last.
+    pub async fn sql(&mut self, sql: &str) -> Result<Outcome> {
+        let statements = Statement::split(sql)
+            .inspect_err(|_| self.open.iter_mut().for_each(|tx| tx.is_broken = true))?;
+        let mut last = Outcome::default();
+        for statement in statements {
+            last.finish().await?;
+            last = self.execute(&statement).await?;
+        }
+        Ok(last)
+    }
+
+    /// Runs one query. Any other statement is refused without being run.
+    pub async fn query(&mut self, sql: &str) -> Result<Rows> {
+        match Statement::split(sql)?.as_slice() {
+            [statement] if statement.is_query()? => self.execute(statement).await?.into_rows(),
+            _ => Err(Error::invalid("this is not a single query")),
+        }
+    }
+
+    /// Runs one statement.
+    pub async fn execute(&mut self, statement: &Statement) -> Result<Outcome> {
+        let nothing_open = |word: &str| {
+            Error::invalid(format!("there is no transaction to {word}"))
+                .with_hint("start one with BEGIN")
+        };
+        match (statement.control(), &mut self.open) {
+            (Some(Control::Begin), None) => {
+                let mut transaction = self.begin();
+                transaction.pending().await?;
+                self.open = Some(transaction);
+                Ok(Outcome::default())
+            }
+            (Some(Control::Begin), Some(_)) => Err(Error::invalid("a transaction is already open")
+                .with_hint("end it with COMMIT or ROLLBACK")),
+            (Some(Control::Commit), open) => {
+                let commit = open.take().ok_or_else(|| nothing_open("commit"))?.commit().await?;
+                Ok(Outcome { commit: Some(commit), ..Outcome::default() })
+            }
+            (Some(Control::Rollback), open) => {
+                open.take().map(|_| Outcome::default()).ok_or_else(|| nothing_open("roll back"))
+            }
+            (None, Some(transaction)) => {
+                let outcome = transaction.execute(statement).await;
+                self.settings = transaction.settings.clone();
+                outcome
+            }
+            (None, None) => self.execute_alone(statement).await,
+        }
+    }
+
+    async fn execute_alone(&mut self, statement: &Statement) -> Result<Outcome> {
+        if statement.sets_commit_message() {
+            return Err(Error::invalid("set_commit_message has no transaction to describe")
+                .with_hint("call it between BEGIN and COMMIT"));
+        }
+        let mut transaction = self.begin();
+        let mut outcome = transaction.execute(statement).await?;
+        self.settings = transaction.settings.clone();
+        if statement.is_write() {
+            outcome.commit = Some(transaction.commit().await?);
+        }
+        Ok(outcome)
+    }
+}

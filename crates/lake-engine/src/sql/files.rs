@@ -1,0 +1,142 @@
+//! Users' files as tables in a query: `FROM 'dm.xpt'` and the `read_` functions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::streaming::StreamingTable;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::streaming::PartitionStream;
+use lake_formats::Source;
+use lake_spec::arrow::schema;
+use lake_spec::{Column, ColumnType, Value, fold};
+use parking_lot::Mutex;
+
+use super::functions::{Arguments, Relation};
+use super::planner::Planner;
+use crate::session::FileGate;
+use crate::{Error, Format, ReadOptions, Result, Rows};
+
+/// The files that one statement has opened, so that each is looked over once.
+#[derive(Debug)]
+pub(super) struct Files {
+    gate: FileGate,
+    opened: Mutex<BTreeMap<String, Vec<Arc<Source>>>>,
+}
+
+impl Files {
+    pub(super) fn new(gate: FileGate) -> Self {
+        Self { gate, opened: Mutex::default() }
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        self.opened.lock().values().flatten().flat_map(|source| source.notes.clone()).collect()
+    }
+
+    /// One file, or all that match a pattern, which must then have the same columns.
+    pub(super) fn table(&self, pattern: &str, options: &ReadOptions) -> Result<Relation> {
+        let key = format!("{pattern}{options:?}");
+        let cached = self.opened.lock().get(&key).cloned();
+        let sources = cached.map_or_else(|| self.open(pattern, options), Ok)?;
+        self.opened.lock().insert(key, sources.clone());
+
+        let mut columns = sources.first().map(|source| source.columns.clone()).unwrap_or_default();
+        super::make_names_distinct(&mut columns);
+        let folded: Vec<_> =
+            columns.iter().map(|column| column.clone().named(fold(&column.name))).collect();
+        let schema = schema(&folded);
+        Ok((
+            Arc::new(StreamingTable::try_new(
+                Arc::clone(&schema),
+                vec![Arc::new(FileRows { schema, sources })],
+            )?),
+            columns,
+        ))
+    }
+
+    fn open(&self, pattern: &str, options: &ReadOptions) -> Result<Vec<Arc<Source>>> {
+        self.gate.admit(pattern)?;
+        let mut sources: Vec<Arc<Source>> = Vec::new();
+        for path in crate::find_files(pattern)? {
+            let first = sources.first().map_or(&[][..], |first| &first.columns);
+            let source = Source::open(&path, options, first)?;
+            let shape = |columns: &[Column]| {
+                columns.iter().map(|c| (fold(&c.name), c.sql_type())).collect::<Vec<_>>()
+            };
+            if !first.is_empty() && shape(first) != shape(&source.columns) {
+                return Err(Error::invalid(format!(
+                    "{} has other columns than the first file of {pattern}",
+                    path.display()
+                ))
+                .with_hint("read them apart, and join them with UNION ALL BY NAME"));
+            }
+            sources.push(Arc::new(source));
+        }
+        Ok(sources)
+    }
+}
+
+#[derive(Debug)]
+struct FileRows {
+    schema: SchemaRef,
+    sources: Vec<Arc<Source>>,
+}
+
+impl PartitionStream for FileRows {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let schema = Arc::clone(&self.schema);
+        let batches = self.sources.clone().into_iter();
+        let batches = batches.flat_map(|source| {
+            source.batches().unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+        });
+        let renamed = batches.map(move |batch| {
+            Ok::<_, Error>(datafusion::arrow::array::RecordBatch::try_new(
+                Arc::clone(&schema),
+                batch?.columns().to_vec(),
+            )?)
+        });
+        Rows::from_blocking(Arc::clone(&self.schema), renamed).into()
+    }
+}
+
+pub(super) fn read(planner: &Planner, format: Format, args: &mut Arguments) -> Result<Relation> {
+    let Value::Text(pattern) = args.next("a file")?.0 else {
+        return Err(Error::invalid("the file must be one name or pattern in single quotes"));
+    };
+    fn option<T>(
+        args: &mut Arguments,
+        names: &[&str],
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let invalid =
+            |text: &str| Error::invalid(format!("{text} is no valid value for {}", names[0]));
+        args.named_text(names).map(|text| parse(&text).ok_or_else(|| invalid(&text))).transpose()
+    }
+    let mut options = ReadOptions::default();
+    options.format = Some(format);
+    if format != Format::Parquet {
+        options.encoding = args.named_text(&["encoding"]);
+    }
+    if format == Format::Xpt {
+        options.member = args.named_text(&["member"]);
+    }
+    if format == Format::Csv {
+        options.separator = option(args, &["delim", "sep"], separator)?;
+        options.header = option(args, &["header"], flag)?;
+        options.skip = option(args, &["skip"], |text| text.parse().ok())?;
+        options.all_text = option(args, &["all_varchar"], flag)?.unwrap_or(false);
+    }
+    planner.0.files.table(&pattern, &options)
+}
+
+pub(super) fn flag(text: &str) -> Option<bool> {
+    Value::parse_scalar(text, &ColumnType::Boolean).map(|value| value == Value::Boolean(true))
+}
+
+pub(super) fn separator(text: &str) -> Option<char> {
+    if text == "\\t" { Some('\t') } else { text.parse().ok().filter(|c| !"\"\r\n".contains(*c)) }
+}

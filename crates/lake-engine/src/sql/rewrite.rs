@@ -1,0 +1,160 @@
+//! Changes to a query's syntax tree, before DataFusion plans it.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    self, CastKind, DataType, Expr, FunctionArg, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, Query, Select, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
+    WildcardAdditionalOptions,
+};
+use lake_spec::{Column, ColumnType, fold};
+
+use super::cast::LakeCast;
+use super::insert::number_text;
+use super::naming::{Aliases, expression_name};
+use super::parser::parse_text;
+use super::tokens::Spelling;
+use super::types::parse_type;
+use crate::{Error, Result};
+
+/// Returns the spelling of the aliases, those that it has added included.
+pub(super) fn rewrite(tree: &mut impl VisitMut, spelling: &Spelling) -> Result<Aliases> {
+    let mut rewriter = Rewriter { spelling, depth: 0, aliases: Aliases::default() };
+    match tree.visit(&mut rewriter) {
+        ControlFlow::Continue(()) => Ok(rewriter.aliases),
+        ControlFlow::Break(error) => Err(error),
+    }
+}
+
+struct Rewriter<'a> {
+    spelling: &'a Spelling,
+    /// How many queries the current one is nested in.
+    depth: usize,
+    aliases: Aliases,
+}
+
+impl Rewriter<'_> {
+    fn note_alias(&mut self, alias: &Ident) {
+        self.aliases.add(&alias.value, self.spelling.of(alias), self.depth);
+    }
+
+    fn note_column_aliases(&mut self, alias: &TableAlias) {
+        alias.columns.iter().for_each(|column| self.note_alias(&column.name));
+    }
+
+    /// Names an expression that has no alias as DuckDB would, and unlike any other in its list.
+    fn name_item(&mut self, item: &mut SelectItem, taken: &mut HashSet<String>) {
+        match item {
+            SelectItem::ExprWithAlias { alias, .. } => self.note_alias(alias),
+            SelectItem::UnnamedExpr(expr) => {
+                let Some(name) = expression_name(expr, self.spelling) else { return };
+                let mut unique = fold(&name);
+                while !taken.insert(unique.clone()) {
+                    unique.push('\'');
+                }
+                self.aliases.add(&unique, name, self.depth);
+                let expr = std::mem::replace(expr, Expr::value(ast::Value::Null));
+                *item = SelectItem::ExprWithAlias { expr, alias: Ident::with_quote('"', unique) };
+            }
+            _ => {}
+        }
+    }
+
+    fn cast(argument: Expr, to: &Column, is_try: bool) -> Expr {
+        let name = LakeCast::function_name(to, is_try);
+        let args = vec![FunctionArg::Unnamed(argument.into())];
+        Expr::Function(ast::Function {
+            name: ObjectName::from(vec![Ident::with_quote('"', name)]),
+            uses_odbc_syntax: false,
+            parameters: FunctionArguments::None,
+            args: FunctionArguments::List(FunctionArgumentList {
+                duplicate_treatment: None,
+                args,
+                clauses: Vec::new(),
+            }),
+            filter: None,
+            null_treatment: None,
+            over: None,
+            within_group: Vec::new(),
+        })
+    }
+
+    /// What to put in the place of an expression whose parts have not been visited yet.
+    fn replacement(&self, expr: &mut Expr) -> Result<Option<Expr>> {
+        let text = |text: String| Expr::value(ast::Value::SingleQuotedString(text));
+        let type_of = |data_type: &DataType| parse_text(&data_type.to_string(), parse_type);
+        Ok(match expr {
+            Expr::Cast { kind, expr: argument, data_type, .. } => {
+                let to = type_of(data_type)?;
+                // As a double, the literal would lose digits before the cast saw it.
+                let digits = number_text(argument)
+                    .filter(|digits| to.column_type.is_numeric() && !digits.contains(['e', 'E']));
+                let argument = digits
+                    .map_or_else(|| std::mem::replace(&mut **argument, text(String::new())), text);
+                Some(Self::cast(argument, &to, *kind == CastKind::TryCast))
+            }
+            Expr::TypedString(typed) => Some(Self::cast(
+                Expr::Value(typed.value.clone()),
+                &type_of(&typed.data_type)?,
+                false,
+            )),
+            Expr::Dictionary(fields) => {
+                fields.iter_mut().for_each(|field| field.key.value = self.spelling.of(&field.key));
+                None
+            }
+            _ => number_text(expr)
+                .filter(|digits| digits.parse::<i64>().is_err() && digits.parse::<i128>().is_ok())
+                .map(|digits| {
+                    Self::cast(text(digits), &Column::new("", ColumnType::Int128), false)
+                }),
+        })
+    }
+}
+
+impl VisitorMut for Rewriter<'_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        self.depth += 1;
+        query
+            .with
+            .iter()
+            .flat_map(|with| &with.cte_tables)
+            .for_each(|cte| self.note_column_aliases(&cte.alias));
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        if select.projection.is_empty() {
+            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
+        }
+        let mut taken = HashSet::new();
+        select.projection.iter_mut().for_each(|item| self.name_item(item, &mut taken));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        if let TableFactor::Table { alias: Some(alias), .. }
+        | TableFactor::Derived { alias: Some(alias), .. }
+        | TableFactor::UNNEST { alias: Some(alias), .. } = factor
+        {
+            self.note_column_aliases(alias);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        match self.replacement(expr) {
+            Ok(Some(replacement)) => *expr = replacement,
+            Ok(None) => {}
+            Err(error) => return ControlFlow::Break(error),
+        }
+        ControlFlow::Continue(())
+    }
+}

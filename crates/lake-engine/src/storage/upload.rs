@@ -1,0 +1,87 @@
+//! The way out for the bytes of a data file, and its removal if no commit takes it.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use object_store::ObjectStoreExt;
+use object_store::buffered::BufWriter;
+use tokio::io::AsyncWriteExt;
+
+use super::{Object, store_error};
+use crate::Result;
+use crate::runtime::blocking;
+
+/// A table's folder, its schema's, the data folder and the one that holds that may all be new.
+const NEW_FOLDERS: usize = 4;
+
+/// Streams one new file to its store.
+pub(crate) struct Upload {
+    writer: BufWriter,
+    file: Uncommitted,
+    size: i64,
+}
+
+impl Upload {
+    pub(crate) fn new(object: Object) -> Self {
+        let writer =
+            BufWriter::new(Arc::clone(&object.store), object.key.clone()).with_max_concurrency(2);
+        Self { writer, file: Uncommitted(Some(object)), size: 0 }
+    }
+
+    pub(crate) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.size += bytes.len() as i64;
+        self.writer.put(bytes.into()).await.map_err(|error| store_error(&error))
+    }
+
+    /// Returns the size once the file would survive a loss of power.
+    pub(crate) async fn finish(mut self) -> Result<(i64, Uncommitted)> {
+        self.writer.shutdown().await?;
+        if let Some(path) = self.file.0.as_ref().and_then(|object| object.local_path.clone()) {
+            blocking(move || sync(&path)).await?;
+        }
+        Ok((self.size, self.file))
+    }
+}
+
+/// The local store never syncs.
+fn sync(path: &Path) -> std::io::Result<()> {
+    File::options().write(true).open(path)?.sync_all()?;
+    // A folder that cannot be opened is not one that was just made, or this is Windows.
+    let mut folders =
+        path.ancestors().skip(1).take(NEW_FOLDERS).filter_map(|folder| File::open(folder).ok());
+    folders.try_for_each(|folder| match folder.sync_all() {
+        Err(error)
+            if matches!(
+                error.kind(),
+                std::io::ErrorKind::InvalidInput | std::io::ErrorKind::Unsupported
+            ) =>
+        {
+            Ok(())
+        }
+        outcome => outcome,
+    })
+}
+
+/// A file that is removed when this is dropped, unless a commit keeps it.
+#[derive(Debug)]
+pub(crate) struct Uncommitted(Option<Object>);
+
+impl Uncommitted {
+    pub(crate) fn keep(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Uncommitted {
+    fn drop(&mut self) {
+        // A file that cannot be removed is an orphan, which harms no snapshot.
+        match (self.0.take(), tokio::runtime::Handle::try_current()) {
+            (Some(Object { local_path: Some(path), .. }), _) => drop(std::fs::remove_file(path)),
+            (Some(object), Ok(runtime)) => {
+                drop(runtime.spawn(async move { object.store.delete(&object.key).await }))
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Rows as text, in the forms that DuckDB prints.
+
+use std::time::SystemTime;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{Field, Schema};
+use lake_formats::CsvWriter;
+use lake_spec::arrow::{column_of, columns_of, to_values};
+use lake_spec::{Column, Time, Value};
+
+use crate::Result;
+
+/// A field's type as SQL spells it, such as `VARCHAR` or `DECIMAL(9,2)[]`.
+pub fn type_name(field: &Field) -> String {
+    column_of(field).sql_type()
+}
+
+/// An instant as the catalog records it: `2026-03-01 09:47:54.479588+00`.
+pub fn time(time: SystemTime) -> String {
+    Time::from(time).to_string()
+}
+
+/// The text of each cell, row by row. NULL is `None`.
+pub fn cells(batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
+    map_cells(batch, Value::to_text)
+}
+
+/// Each row as a JSON object on one line.
+pub fn json_rows(batch: &RecordBatch) -> Result<Vec<String>> {
+    let mut columns = columns_of(batch.schema_ref());
+    // Readers of JSON keep only one of two equal keys.
+    crate::sql::make_names_distinct(&mut columns);
+    let keys: Vec<_> =
+        columns.iter().map(|column| serde_json::Value::from(column.name.as_str())).collect();
+    let object = |cells: Vec<String>| {
+        let members: Vec<_> =
+            keys.iter().zip(cells).map(|(key, value)| format!("{key}:{value}")).collect();
+        format!("{{{}}}", members.join(","))
+    };
+    Ok(map_cells(batch, Value::to_json)?.into_iter().map(object).collect())
+}
+
+/// The line of CSV that names the columns.
+pub fn csv_header(schema: &Schema, separator: char) -> Result<String> {
+    csv(schema, separator, |writer| writer.write_header())
+}
+
+/// Rows as lines of CSV. NULL is an empty field, and the empty string is `""`.
+pub fn csv_rows(batch: &RecordBatch, separator: char) -> Result<String> {
+    csv(batch.schema_ref(), separator, |writer| writer.write(batch))
+}
+
+fn csv(
+    schema: &Schema,
+    separator: char,
+    write: impl FnOnce(&mut CsvWriter<&mut Vec<u8>>) -> lake_spec::Result<()>,
+) -> Result<String> {
+    let mut bytes = Vec::new();
+    write(&mut CsvWriter::new(&mut bytes, separator, columns_of(schema)))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn map_cells<T>(batch: &RecordBatch, map: impl Fn(&Value, &Column) -> T) -> Result<Vec<Vec<T>>> {
+    let mut rows: Vec<Vec<T>> = std::iter::repeat_with(Vec::new).take(batch.num_rows()).collect();
+    for (array, column) in batch.columns().iter().zip(columns_of(batch.schema_ref())) {
+        for (row, value) in rows.iter_mut().zip(to_values(array, &column)?) {
+            row.push(map(&value, &column));
+        }
+    }
+    Ok(rows)
+}

@@ -1,0 +1,179 @@
+//! Creating, dropping and labelling schemas and tables.
+
+use std::sync::Arc;
+
+use lake_catalog::{Change, Schema, Table};
+use lake_spec::{Column, ColumnType, Comment, SchemaId, StoredPath, TableId, same_name, sql_name};
+
+use super::{Pending, labels};
+use crate::names::{DEFAULT_SCHEMA, check_new_name, unknown_column};
+use crate::{Error, ErrorKind, Result, TableName};
+
+/// What to do if the name is taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Existing {
+    Fail,
+    Keep,
+    Replace,
+}
+
+impl Pending {
+    pub(crate) fn create_schema(&mut self, name: &str, existing: Existing) -> Result<()> {
+        check_new_name("schema", name)?;
+        match (self.scope.objects().schema(name), existing) {
+            (None, _) => {}
+            (Some(_), Existing::Keep) => return Ok(()),
+            (Some(_), Existing::Replace) => self.drop_schema(name, false)?,
+            (Some(schema), Existing::Fail) => {
+                return Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    format!("schema {} already exists", sql_name(&schema.name)),
+                )
+                .with_hint("use CREATE SCHEMA IF NOT EXISTS"));
+            }
+        }
+        let uuid = (self.scope.lake.0.options.ids)();
+        let changes = self.scope.changes_mut();
+        let schema = Schema {
+            id: SchemaId(changes.next_id()),
+            uuid,
+            name: name.into(),
+            path: StoredPath::folder(name, uuid),
+        };
+        changes.push(Change::CreateSchema(schema));
+        Ok(())
+    }
+
+    pub(crate) fn drop_schema(&mut self, name: &str, cascade: bool) -> Result<()> {
+        let (id, objects) = (self.scope.schema(name)?.id, self.scope.objects());
+        if same_name(name, DEFAULT_SCHEMA) {
+            return Err(Error::invalid(format!(
+                "the default schema {DEFAULT_SCHEMA} cannot be dropped"
+            )));
+        }
+        if let Some((_, member)) = objects.members(id).first().filter(|_| !cascade) {
+            return Err(Error::invalid(format!(
+                "schema {} still holds {}",
+                sql_name(name),
+                sql_name(member)
+            ))
+            .with_hint("use DROP SCHEMA … CASCADE to drop it with all that it holds"));
+        }
+        let tables = objects
+            .tables
+            .iter()
+            .filter(|t| t.schema_id == id)
+            .map(|table| Change::DropTable(table.id));
+        let views = objects
+            .views
+            .iter()
+            .filter(|v| v.schema_id == id)
+            .map(|view| Change::DropView(view.id));
+        let macros =
+            objects.macros.iter().filter(|m| m.schema_id == id).cloned().map(Change::DropMacro);
+        let drops: Vec<_> =
+            tables.chain(views).chain(macros).chain([Change::DropSchema(id)]).collect();
+        drops.into_iter().for_each(|change| self.scope.changes_mut().push(change));
+        Ok(())
+    }
+
+    /// Creates an empty table, or returns `None` if one of that name is kept.
+    pub(crate) fn create_table(
+        &mut self,
+        name: &TableName,
+        mut columns: Vec<Column>,
+        mut comment: Option<String>,
+        existing: Existing,
+    ) -> Result<Option<Arc<Table>>> {
+        let schema_id = self.scope.schema(self.scope.schema_name_of(name)?)?.id;
+        check_new_name("table", name.name())?;
+        prepare_columns(&mut columns)
+            .map_err(|error| error.context(format!("cannot create {name}")))?;
+        match (self.scope.find_table(name)?.cloned(), existing) {
+            (None, _) => {}
+            (Some(_), Existing::Keep) => return Ok(None),
+            (Some(old), Existing::Fail) => {
+                return Err(Error::new(ErrorKind::AlreadyExists, format!("table {} already exists", self.scope.name_of(&old)))
+                    .with_hint("replace it with CREATE OR REPLACE, or import with --mode replace or --mode append"));
+            }
+            (Some(old), Existing::Replace) => {
+                labels::carry_over(&old.columns, &mut columns);
+                comment = comment.or_else(|| old.comment.clone());
+                self.scope.changes_mut().push(Change::DropTable(old.id));
+            }
+        }
+        let uuid = (self.scope.lake.0.options.ids)();
+        let changes = self.scope.changes_mut();
+        let table = Arc::new(Table {
+            id: TableId(changes.next_id()),
+            uuid,
+            schema_id,
+            name: name.name().into(),
+            path: StoredPath::folder(name.name(), uuid),
+            columns,
+            comment,
+            partition_transforms: Vec::new(),
+        });
+        changes.push(Change::CreateTable(Arc::clone(&table)));
+        Ok(Some(table))
+    }
+
+    pub(crate) fn drop_table(&mut self, name: &TableName) -> Result<()> {
+        let id = self.scope.table(name)?.id;
+        self.scope.changes_mut().push(Change::DropTable(id));
+        Ok(())
+    }
+
+    pub(crate) fn comment(
+        &mut self,
+        name: &TableName,
+        column: Option<&str>,
+        text: Option<String>,
+    ) -> Result<()> {
+        let table = self.scope.table(name)?;
+        let find = |wanted| {
+            let found = table.columns.iter().find(|column| same_name(&column.name, wanted));
+            found
+                .map(|column| column.id)
+                .ok_or_else(|| unknown_column(wanted, name, &table.columns))
+        };
+        let change =
+            Change::Comment { table: table.id, column: column.map(find).transpose()?, text };
+        self.scope.changes_mut().push(change);
+        Ok(())
+    }
+}
+
+/// Checks the columns of a new table, and gives them their ids.
+fn prepare_columns(columns: &mut [Column]) -> Result<()> {
+    if columns.is_empty() {
+        return Err(Error::invalid("a table needs a column"));
+    }
+    let structs = columns.iter().flat_map(Column::walk).map(|column| column.children.as_slice());
+    for siblings in structs.chain([&*columns]) {
+        for (index, column) in siblings.iter().enumerate() {
+            check_new_name("column", &column.name)?;
+            column.check_supported()?;
+            if siblings[..index].iter().any(|other| same_name(&other.name, &column.name)) {
+                return Err(Error::invalid(format!(
+                    "two columns are named {}",
+                    sql_name(&column.name)
+                )));
+            }
+        }
+    }
+    for column in columns.iter_mut() {
+        column
+            .children
+            .iter_mut()
+            .for_each(|child| child.walk_mut(&mut |child| child.comment = Comment::Unset));
+        column.walk_mut(&mut |column| {
+            // DuckDB's type for a column of bare NULLs.
+            if column.column_type == ColumnType::Null {
+                column.column_type = ColumnType::Int32;
+            }
+        });
+    }
+    Column::assign_ids(columns);
+    Ok(())
+}

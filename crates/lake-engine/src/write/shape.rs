@@ -1,0 +1,159 @@
+//! Brings incoming rows to a table's columns: order, types, defaults and NOT NULL.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::physical_expr::PhysicalExpr;
+use lake_catalog::Table;
+use lake_spec::arrow::{Match, cast, check_cast, repeat, schema, to_values};
+use lake_spec::{Column, ColumnDefault, ColumnType, Value, same_name, sql_name};
+
+use crate::names::unknown_column;
+use crate::{Error, Result, TableName, sql};
+
+/// Which casts may change a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Casts {
+    /// Those of SQL, which round.
+    Sql,
+    /// None: nobody who loads a file or a stream has asked for rounding.
+    Exact,
+}
+
+enum Origin {
+    Input(usize, Column),
+    Constant(Value),
+    /// A default that is computed for each row, with its type.
+    Computed(Arc<dyn PhysicalExpr>, Column),
+}
+
+pub(crate) struct Shape {
+    table: Arc<Table>,
+    name: TableName,
+    schema: SchemaRef,
+    origins: Vec<Origin>,
+    casts: Casts,
+}
+
+impl Shape {
+    /// Each of `input` goes to the table's column of its name; the others take their defaults.
+    pub(crate) fn new(
+        table: Arc<Table>,
+        name: TableName,
+        input: &[Column],
+        casts: Casts,
+    ) -> Result<Self> {
+        for (index, column) in input.iter().enumerate() {
+            if !table.columns.iter().any(|target| same_name(&target.name, &column.name)) {
+                return Err(unknown_column(&column.name, &name, &table.columns));
+            }
+            if input[..index].iter().any(|other| same_name(&other.name, &column.name)) {
+                return Err(Error::invalid(format!(
+                    "column {} is given twice",
+                    sql_name(&column.name)
+                )));
+            }
+        }
+        let origin = |target: &Column| -> Result<Origin> {
+            target.check_supported()?;
+            Ok(
+                match (
+                    input.iter().position(|column| same_name(&column.name, &target.name)),
+                    &target.default,
+                ) {
+                    (Some(index), _) => check_cast(&input[index], target)
+                        .map(|()| Origin::Input(index, input[index].clone()))?,
+                    (None, None) => Origin::Constant(Value::Null),
+                    (None, Some(ColumnDefault::Literal(text))) => {
+                        Origin::Constant(Value::parse(text, target)?)
+                    }
+                    (None, Some(ColumnDefault::Expression(text))) => {
+                        let (expr, column) = sql::compile_default(text)?;
+                        Origin::Computed(expr, column)
+                    }
+                },
+            )
+        };
+        let origins = table
+            .columns
+            .iter()
+            .map(|target| origin(target).map_err(|error| blame(error, &name, target)));
+        Ok(Self {
+            origins: origins.collect::<Result<_>>()?,
+            schema: schema(&table.columns),
+            table,
+            name,
+            casts,
+        })
+    }
+
+    pub(crate) fn table(&self) -> &Arc<Table> {
+        &self.table
+    }
+
+    pub(crate) fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let arrays = self.origins.iter().zip(&self.table.columns).map(|(origin, target)| {
+            self.array(batch, origin, target).map_err(|error| blame(error, &self.name, target))
+        });
+        Ok(RecordBatch::try_new(Arc::clone(&self.schema), arrays.collect::<Result<_>>()?)?)
+    }
+
+    fn array(&self, batch: &RecordBatch, origin: &Origin, target: &Column) -> Result<ArrayRef> {
+        let array = match origin {
+            Origin::Input(index, from) => {
+                let array = cast(batch.column(*index), from, target, Match::Name)?;
+                if self.casts == Casts::Exact {
+                    check_unchanged(batch.column(*index), from, &array, target)?;
+                }
+                array
+            }
+            Origin::Constant(value) => repeat(value, target, batch.num_rows())?,
+            Origin::Computed(expr, from) => cast(
+                &expr.evaluate(batch)?.into_array(batch.num_rows())?,
+                from,
+                target,
+                Match::Name,
+            )?,
+        };
+        if !target.nulls_allowed && array.null_count() > 0 {
+            return Err(Error::invalid("it is NOT NULL, and a row has no value for it"));
+        }
+        Ok(array)
+    }
+}
+
+pub(crate) fn blame(error: Error, table: &TableName, column: &Column) -> Error {
+    error.context(format!("cannot write column {} of {table}", sql_name(&column.name)))
+}
+
+/// Fails if a cast has rounded a number, or cut a time.
+fn check_unchanged(before: &ArrayRef, from: &Column, after: &ArrayRef, to: &Column) -> Result<()> {
+    let (source, target) = (&from.column_type, &to.column_type);
+    let is_approximate = source.is_float() && target.is_float();
+    if source == target
+        || is_approximate
+        || source.is_nested()
+        || matches!(target, ColumnType::Varchar | ColumnType::Json)
+    {
+        return Ok(());
+    }
+    for (old, new) in to_values(before, from)?.into_iter().zip(to_values(after, to)?) {
+        match &old {
+            Value::Text(text) if *source == ColumnType::Varchar => {
+                drop(Value::parse_exactly(text, to)?)
+            }
+            Value::Text(_) => {}
+            _ if new.cast(target, source).is_ok_and(|back| back == old) => {}
+            _ => {
+                let text = old.to_text(from).unwrap_or_default();
+                return Err(Error::invalid(format!(
+                    "{text} would change if it were stored as {}",
+                    to.sql_type()
+                ))
+                .with_hint("to allow that, cast it in an INSERT statement"));
+            }
+        }
+    }
+    Ok(())
+}
