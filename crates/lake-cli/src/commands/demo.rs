@@ -1,0 +1,80 @@
+use std::path::{Path, PathBuf};
+
+use lake_engine::Statement;
+
+use super::{describe, log, sql, tables};
+use crate::failure::{Failure, Result};
+use crate::global::Global;
+use crate::output::tell;
+
+/// Build a small clinical lake from generated data, correct a record, and read the history
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A new or empty folder for the lake and its SQL files [default: lake-demo]
+    dir: Option<PathBuf>,
+}
+
+macro_rules! scripts {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../demo/", $name)))),*] };
+}
+
+const SCRIPTS: [(&str, &str); 7] = scripts![
+    "1_layers.sql",
+    "2_bronze.sql",
+    "3_silver.sql",
+    "4_gold.sql",
+    "5_results.sql",
+    "6_correction.sql",
+    "7_history.sql"
+];
+
+pub(crate) async fn run(global: &Global, args: Args) -> Result {
+    let folder = args.dir.unwrap_or_else(free_folder);
+    if folder.exists() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(Failure::new(format!(
+            "{} exists, and is not an empty folder",
+            folder.display()
+        ))
+        .hint("name a new one"));
+    }
+    // The slash makes a folder of any name.
+    let lake = global.create(&folder.join("")).await?;
+    let scripts = folder.join("sql");
+    std::fs::create_dir(&scripts)?;
+    tell(format_args!("Created a lake in {}", folder.display()));
+
+    let mut session = lake.session();
+    for (name, script) in SCRIPTS {
+        std::fs::write(scripts.join(name), script)?;
+        tell(format_args!("\n$ lake sql -f {}", scripts.join(name).display()));
+        let lines: Vec<_> = script.lines().collect();
+        for statement in Statement::split(script)? {
+            // A comment that starts at the margin, right above a statement, tells the story.
+            let above = &lines[..statement.line() as usize - 1];
+            let start =
+                above.iter().rposition(|line| !line.starts_with("-- ")).map_or(0, |line| line + 1);
+            above[start..].iter().for_each(tell);
+            sql::report(global, session.execute(&statement).await?).await?;
+        }
+    }
+
+    let reader = lake.latest();
+    tell("\n$ lake tables");
+    global.print(tables::rows(&reader).await?).await?;
+    tell("\n$ lake describe gold.adae");
+    global.print(describe::rows(&reader.describe("gold.adae").await?)?).await?;
+    tell("\n$ lake log");
+    global.print(log::rows(&reader, &log::Args::default()).await?).await?;
+    tell(format_args!(
+        "\nThe lake is yours to explore. Try: lake --lake {} --at 5 sql \"FROM results.ae_summary\"",
+        folder.display()
+    ));
+    Ok(())
+}
+
+/// An earlier demo is never overwritten.
+fn free_folder() -> PathBuf {
+    let names = std::iter::once("lake-demo".to_owned())
+        .chain((2..).map(|number: u64| format!("lake-demo-{number}")));
+    names.into_iter().find(|name| !Path::new(name).exists()).unwrap_or_default().into()
+}

@@ -1,0 +1,24 @@
+use std::path::PathBuf;
+
+use lake_engine::WriteOptions;
+
+use crate::failure::Result;
+use crate::global::Global;
+use crate::output::{count, tell};
+
+/// Write a table to a file
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The table, as NAME or SCHEMA.NAME
+    table: String,
+
+    /// A .csv, .tsv or .parquet file; Parquet keeps the labels
+    file: PathBuf,
+}
+
+pub(crate) async fn run(global: &Global, args: Args) -> Result {
+    let rows =
+        global.reader().await?.export(&args.table, &args.file, &WriteOptions::default()).await?;
+    tell(format_args!("Wrote {} to {}", count(rows, "row"), args.file.display()));
+    Ok(())
+}

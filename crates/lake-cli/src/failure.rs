@@ -1,0 +1,66 @@
+//! Why a command failed, and the exit code that says so.
+
+use std::process::ExitCode;
+
+use lake_engine::ErrorKind;
+
+use crate::output::tell;
+
+const FAILED: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const CONFLICT: u8 = 3;
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    code: u8,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { code: FAILED, message: message.into(), hint: None }
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self { code: WRONG_USAGE, ..Self::new(message) }
+    }
+
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub(crate) fn context(self, place: impl std::fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    pub(crate) fn report(&self) {
+        tell(format_args!("error: {}", self.message));
+        if let Some(hint) = &self.hint {
+            tell(format_args!("hint: {hint}"));
+        }
+    }
+
+    pub(crate) fn exit_code(&self) -> ExitCode {
+        self.code.into()
+    }
+}
+
+impl From<lake_engine::Error> for Failure {
+    fn from(error: lake_engine::Error) -> Self {
+        let code = if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Busy) {
+            CONFLICT
+        } else {
+            FAILED
+        };
+        Self { code, message: error.message().to_owned(), hint: error.hint().map(str::to_owned) }
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}

@@ -1,0 +1,111 @@
+//! The options that every command takes, and the lake that they name.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use lake_engine::{At, ErrorKind, Lake, OpenOptions, Reader, Rows, Session};
+
+use crate::failure::{Failure, Result};
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// A lake's folder, its SQLite catalog file, or ducklake:sqlite:PATH [default: the current folder]
+    #[arg(long, global = true, env = "LAKE", hide_env_values = true, value_name = "LOCATION")]
+    lake: Option<OsString>,
+
+    /// With init, where Parquet files go; otherwise, overrides the stored path for this run
+    #[arg(long, global = true, value_name = "PATH_OR_URL", value_parser = not_blank)]
+    data_path: Option<String>,
+
+    /// Recorded on every commit [default: the user's login name]
+    #[arg(long, global = true, env = "LAKE_AUTHOR", value_name = "NAME")]
+    author: Option<String>,
+
+    /// Why; makes all of the command's writes one commit, or nothing
+    #[arg(short, long, global = true, value_name = "TEXT", value_parser = not_blank)]
+    pub(crate) message: Option<String>,
+
+    /// Any further text to record on the commit
+    #[arg(long, global = true, value_name = "TEXT")]
+    extra_info: Option<String>,
+
+    /// Reads the lake as it was at this snapshot id or time (UTC), and refuses writes
+    #[arg(long, global = true, value_name = "SNAPSHOT_OR_TIME")]
+    at: Option<At>,
+
+    /// Changes nothing in the lake
+    #[arg(long, global = true)]
+    read_only: bool,
+
+    /// How to print rows
+    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
+    format: Format,
+}
+
+fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it cannot be empty") } else { Ok(text.to_owned()) }
+}
+
+impl Global {
+    pub(crate) fn location(&self) -> Option<PathBuf> {
+        self.lake.clone().filter(|location| !location.is_empty()).map(PathBuf::from)
+    }
+
+    fn options(&self) -> OpenOptions {
+        let mut options = OpenOptions::new().read_only(self.read_only);
+        let author = self.author.clone().filter(|name| !name.trim().is_empty());
+        if let Some(author) = author.or_else(|| whoami::username().ok()) {
+            options = options.author(author);
+        }
+        if let Some(message) = &self.message {
+            options = options.message(message);
+        }
+        if let Some(extra_info) = &self.extra_info {
+            options = options.extra_info(extra_info);
+        }
+        if let Some(path) = &self.data_path {
+            options = options.data_path(path);
+        }
+        options
+    }
+
+    pub(crate) async fn create(&self, location: &Path) -> Result<Lake> {
+        if self.at.is_some() {
+            return Err(Failure::usage("a new lake has no past for --at to read"));
+        }
+        Ok(self.options().create(location).await?)
+    }
+
+    async fn open(&self) -> Result<Lake> {
+        match self.location() {
+            Some(location) => Ok(self.options().open(location).await?),
+            None => self.options().open(".").await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => Failure::new(
+                    "no lake was named, and the current folder is not one",
+                )
+                .hint("name one with --lake or the variable LAKE, or create one with `lake init`"),
+                _ => error.into(),
+            }),
+        }
+    }
+
+    pub(crate) async fn reader(&self) -> Result<Reader> {
+        let lake = self.open().await?;
+        Ok(self.at.map_or_else(|| lake.latest(), |at| lake.at(at)))
+    }
+
+    pub(crate) async fn session(&self) -> Result<Session> {
+        let lake = self.open().await?;
+        // By its id, so that a time cannot come to mean a later snapshot in mid-script.
+        Ok(match self.at {
+            Some(at) => lake.session().at(lake.at(at).info().await?.snapshot_id),
+            None => lake.session(),
+        })
+    }
+
+    pub(crate) async fn print(&self, rows: impl Into<Rows>) -> Result {
+        output::print(rows.into(), self.format).await
+    }
+}

@@ -1,0 +1,62 @@
+//! The `lake` command, on nothing but the public API of `lake-engine`.
+//!
+//! Each command is a file in `commands`, with an `Args` whose doc comments are its help. Rows go to
+//! standard output through `output`; everything else goes to standard error.
+//!
+//! This library exists for the binary and its tests. To embed a lake, depend on `lake-engine`.
+
+mod commands;
+mod failure;
+mod global;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::failure::Failure;
+
+/// Planning recurses once for each level of a query, with large frames in a debug build.
+const STACK_SIZE: usize = 128 << 20;
+
+/// A versioned data lake that DuckDB can share.
+#[derive(Parser)]
+#[command(
+    name = "lake",
+    bin_name = "lake",
+    version,
+    max_term_width = 100,
+    after_help = "Try `lake demo` first."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    global: global::Global,
+}
+
+/// Runs the command in this process's arguments.
+#[doc(hidden)]
+#[must_use]
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    // A decoder's panic on a damaged file reaches the user as an error that names the file.
+    if std::env::var_os("LAKE_DEBUG").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let run = || -> Result<(), Failure> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_stack_size(STACK_SIZE)
+            .build()?;
+        let outcome = runtime.block_on(runtime.spawn(async move { command.run(&global).await }));
+        outcome.map_err(|error| Failure::new(format!("internal error: {error}")))?
+    };
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            failure.exit_code()
+        }
+    }
+}

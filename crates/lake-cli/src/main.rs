@@ -1,0 +1,5 @@
+//! The `lake` command.
+
+fn main() -> std::process::ExitCode {
+    lake_cli::main()
+}

@@ -1,0 +1,150 @@
+//! Rows on standard output, and words on standard error.
+
+mod listing;
+mod table;
+
+use std::io::{self, Write};
+
+use futures::TryStreamExt;
+use lake_engine::arrow::array::RecordBatch;
+use lake_engine::arrow::datatypes::SchemaRef;
+use lake_engine::{Commit, Rows, text};
+
+pub(crate) use self::listing::Listing;
+use self::table::Table;
+use crate::failure::{Failure, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Csv,
+    Tsv,
+    Json,
+    Jsonl,
+    Markdown,
+}
+
+/// Writes a line to standard error. If that is closed there is nobody left to tell.
+pub(crate) fn tell(line: impl std::fmt::Display) {
+    let line: Vec<_> = line.to_string().split('\n').map(table::printable).collect();
+    let _ = writeln!(io::stderr(), "{}", line.join("\n"));
+}
+
+pub(crate) fn confirm(commit: &Commit) {
+    let author = commit.author().map(|author| format!(" ({author})")).unwrap_or_default();
+    let message = commit.message().map(|message| format!(": {message}")).unwrap_or_default();
+    match commit.changed() {
+        true => tell(format_args!("Committed snapshot {}{author}{message}", commit.id())),
+        false => tell("Nothing changed, so no snapshot was made"),
+    }
+}
+
+pub(crate) fn tell_notes(notes: &[String]) {
+    notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn count(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// Prints rows as they come. A reader that has had enough, as `head` does, is no error.
+pub(crate) async fn print(mut rows: Rows, format: Format) -> Result {
+    // The first batch comes before the header, so that a query that fails at once prints nothing.
+    let mut batch = rows.try_next().await?;
+    let (mut printer, mut text) = Printer::start(format, rows.schema())?;
+    while let Some(next) = batch {
+        text += &printer.rows(&next)?;
+        if !write(&std::mem::take(&mut text))? {
+            return Ok(());
+        }
+        batch = rows.try_next().await?;
+    }
+    write(&(text + &printer.finish())).map(drop)
+}
+
+/// Returns whether anyone is still reading.
+fn write(text: &str) -> Result<bool> {
+    let mut output = io::stdout().lock();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::from(error).context("cannot write to standard output")),
+    }
+}
+
+enum Printer {
+    Table(Table),
+    Delimited(char),
+    Json { is_empty: bool },
+    JsonLines,
+    Markdown,
+}
+
+impl Printer {
+    fn start(format: Format, schema: SchemaRef) -> Result<(Self, String)> {
+        let delimited =
+            |separator| Ok((Self::Delimited(separator), text::csv_header(&schema, separator)?));
+        match format {
+            Format::Table => Ok((Self::Table(Table::new(&schema)), String::new())),
+            Format::Csv => delimited(','),
+            Format::Tsv => delimited('\t'),
+            Format::Json => Ok((Self::Json { is_empty: true }, "[".into())),
+            Format::Jsonl => Ok((Self::JsonLines, String::new())),
+            Format::Markdown => {
+                let fields = || schema.fields().iter();
+                let rule: String = fields()
+                    .map(|f| if f.data_type().is_numeric() { "| --: " } else { "| --- " })
+                    .collect();
+                Ok((
+                    Self::Markdown,
+                    format!("{}{rule}|\n", markdown_row(fields().map(|f| Some(f.name().clone())))),
+                ))
+            }
+        }
+    }
+
+    fn rows(&mut self, batch: &RecordBatch) -> Result<String> {
+        Ok(match self {
+            Self::Table(table) => table.add(text::cells(batch)?),
+            Self::Delimited(separator) => text::csv_rows(batch, *separator)?,
+            Self::Json { is_empty } => {
+                let item =
+                    |row| format!("{}\n  {row}", if std::mem::take(is_empty) { "" } else { "," });
+                text::json_rows(batch)?.into_iter().map(item).collect()
+            }
+            Self::JsonLines => text::json_rows(batch)?.into_iter().map(|row| row + "\n").collect(),
+            Self::Markdown => text::cells(batch)?.into_iter().map(markdown_row).collect(),
+        })
+    }
+
+    fn finish(self) -> String {
+        match self {
+            Self::Table(table) => table.finish(),
+            Self::Json { is_empty } => if is_empty { "]\n" } else { "\n]\n" }.into(),
+            Self::Delimited(_) | Self::JsonLines | Self::Markdown => String::new(),
+        }
+    }
+}
+
+fn markdown_row(cells: impl IntoIterator<Item = Option<String>>) -> String {
+    let mut row = String::new();
+    for cell in cells {
+        row.push_str("| ");
+        let chars: Vec<_> =
+            table::printable(&cell.unwrap_or_else(|| "NULL".into())).chars().collect();
+        for (index, c) in chars.iter().enumerate() {
+            // An underscore between two letters marks nothing, and column names are full of them.
+            let is_in_word = index > 0
+                && chars[index - 1].is_alphanumeric()
+                && chars.get(index + 1).is_some_and(|c| c.is_alphanumeric());
+            if "\\|<>&*`[]~".contains(*c) || (*c == '_' && !is_in_word) {
+                row.push('\\');
+            }
+            row.push(*c);
+        }
+        row.push(' ');
+    }
+    row + "|\n"
+}

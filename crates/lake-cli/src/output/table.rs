@@ -1,0 +1,77 @@
+//! Rows as a table for people.
+
+use lake_engine::arrow::datatypes::Schema;
+use unicode_width::UnicodeWidthStr;
+
+/// How many rows are held back to measure the columns. A wider cell after those sticks out.
+const MEASURED_ROWS: usize = 10_000;
+
+pub(super) struct Table {
+    is_number: Vec<bool>,
+    widths: Vec<usize>,
+    /// The header and the first rows, until the widths are settled.
+    held: Vec<Vec<String>>,
+}
+
+/// Text with its control characters spelled out, so that data cannot steer a terminal.
+pub(super) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+impl Table {
+    pub(super) fn new(schema: &Schema) -> Self {
+        let fields = || schema.fields().iter();
+        let header = fields().map(|field| printable(field.name())).collect();
+        Self {
+            is_number: fields().map(|field| field.data_type().is_numeric()).collect(),
+            widths: Vec::new(),
+            held: vec![header],
+        }
+    }
+
+    /// Returns what can be printed so far.
+    pub(super) fn add(&mut self, rows: Vec<Vec<Option<String>>>) -> String {
+        let show = |row: Vec<Option<String>>| {
+            row.iter().map(|cell| printable(cell.as_deref().unwrap_or("NULL"))).collect()
+        };
+        let rows = rows.into_iter().map(show);
+        if self.held.is_empty() {
+            return rows.map(|row: Vec<_>| self.line(&row)).collect();
+        }
+        self.held.extend(rows);
+        if self.held.len() > MEASURED_ROWS { self.release() } else { String::new() }
+    }
+
+    pub(super) fn finish(mut self) -> String {
+        self.release() + &self.rule(["└", "┴", "┘"])
+    }
+
+    fn release(&mut self) -> String {
+        let held = std::mem::take(&mut self.held);
+        let Some((header, rows)) = held.split_first() else { return String::new() };
+        self.widths = (0..header.len())
+            .map(|column| held.iter().map(|row| row[column].width()).max().unwrap_or(0))
+            .collect();
+        let top = [self.rule(["┌", "┬", "┐"]), self.line(header), self.rule(["├", "┼", "┤"])];
+        top.into_iter().chain(rows.iter().map(|row| self.line(row))).collect()
+    }
+
+    fn rule(&self, [left, middle, right]: [&str; 3]) -> String {
+        let parts: Vec<_> = self.widths.iter().map(|width| "─".repeat(width + 2)).collect();
+        format!("{left}{}{right}\n", parts.join(middle))
+    }
+
+    fn line(&self, row: &[String]) -> String {
+        let mut line = String::new();
+        for ((cell, width), is_number) in row.iter().zip(&self.widths).zip(&self.is_number) {
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
+            let (first, second) = if *is_number { (&padding, cell) } else { (cell, &padding) };
+            line.extend(["│ ", first, second, " "]);
+        }
+        line + "│\n"
+    }
+}
