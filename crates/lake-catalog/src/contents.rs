@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use lake_spec::{
-    Column, ColumnId, ColumnStats, Error, FileId, MappingId, Result, SnapshotId, StoredPath,
-    TableId,
+    ChangeKind, Column, ColumnId, ColumnStats, Error, FileId, MappingId, Result, SnapshotId,
+    StoredPath, TableId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +91,7 @@ impl Catalog {
             let snapshot = snapshots::find(db, Some(At::Id(query.snapshot)))?;
             let mut files = data_files(db, query)?;
             if !files.is_empty() {
+                check_deletes_are_kept(db, query)?;
                 add_deletes(db, query, &mut files)?;
                 add_stats(db, query, &mut files)?;
             }
@@ -162,6 +163,33 @@ fn check_format(path: &str, format: Option<String>, known: &[&str]) -> Result<St
         true => Ok(format),
         false => Err(Error::unsupported(format!("{path} has the unknown file format {format}"))),
     }
+}
+
+/// DuckDB replaces a deletion vector without keeping the old one, so the rows that the old one had
+/// deleted would come back at the snapshots in between.
+fn check_deletes_are_kept(db: &mut dyn Backend, query: &ContentsQuery) -> Result<()> {
+    let sql = "SELECT min(d.begin_snapshot) FROM ducklake_delete_file v \
+               JOIN ducklake_data_file d ON d.data_file_id = v.data_file_id \
+               WHERE v.begin_snapshot > $1 AND v.table_id = $2 AND v.format = 'puffin'";
+    let first = db.query(sql, cells![query.snapshot, query.table])?.pop();
+    let Some(Some(written)) = first.map(|row| row.get(0)).transpose()? else { return Ok(()) };
+    let traces = "SELECT 1 FROM ducklake_delete_file WHERE $1 BETWEEN begin_snapshot \
+                  AND coalesce(partial_max, begin_snapshot) AND table_id = $2 \
+                  UNION ALL SELECT 1 FROM ducklake_data_file WHERE end_snapshot = $1 AND table_id = $2";
+    for record in snapshots::since(db, SnapshotId(written))? {
+        let id = record.snapshot.id;
+        let deleted =
+            record.changes.made_to(query.table).any(|kind| kind == ChangeKind::DeletedFromTable);
+        if id <= query.snapshot && deleted && db.query(traces, cells![id, query.table])?.is_empty()
+        {
+            return Err(Error::corrupt(format!(
+                "the table cannot be read at snapshot {}: DuckDB has not kept the deletion vector of snapshot {id}",
+                query.snapshot
+            ))
+            .hint("to keep the history of later deletes, turn off the option write_deletion_vectors"));
+        }
+    }
+    Ok(())
 }
 
 fn add_deletes(

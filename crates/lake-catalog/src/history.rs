@@ -65,7 +65,8 @@ impl Catalog {
             }
             expected = id.0 + 1;
             let changes = record.changes.entries();
-            // A flush that folds inlined deletes into files calls that a delete.
+            // A flush that folds inlined deletes into files calls that a delete. If it does nothing
+            // else, it cannot be told from one.
             if changes.iter().any(|change| change.kind.is_maintenance()) {
                 continue;
             }

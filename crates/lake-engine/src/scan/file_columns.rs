@@ -131,11 +131,8 @@ fn hive_value(path: &str, name: &str, column: &Column) -> Result<Value> {
     match text.ok_or_else(|| Error::corrupt(format!("its path has no folder {name}=…")))?.as_str()
     {
         "__HIVE_DEFAULT_PARTITION__" => Ok(Value::Null),
-        text if column.column_type != ColumnType::Varchar
-            && (text.is_empty() || same_name(text, "NULL")) =>
-        {
-            Ok(Value::Null)
-        }
+        text if same_name(text, "NULL") => Ok(Value::Null),
+        "" if column.column_type != ColumnType::Varchar => Ok(Value::Null),
         text => Ok(Value::parse(text, column)?),
     }
 }

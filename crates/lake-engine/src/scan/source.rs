@@ -108,8 +108,7 @@ impl FileSource for LakeSource {
         filters: Vec<Arc<dyn PhysicalExpr>>,
         _: &ConfigOptions,
     ) -> DataFusionResult<FilterPushdownPropagation<Arc<dyn FileSource>>> {
-        let not_applied =
-            FilterPushdownPropagation::with_parent_pushdown_result(vec![
+        let not_applied = FilterPushdownPropagation::with_parent_pushdown_result(vec![
                 PushedDown::No;
                 filters.len()
             ]);

@@ -10,6 +10,9 @@ use lake_spec::{Column, Comment, fold, same_name};
 use super::relations::Source;
 use super::tokens::Spelling;
 
+/// Ends the alias that tells a repeated item of a select list from its first, as DataFusion needs.
+pub(super) const REPEATED: char = '\'';
+
 /// How each alias of a query is spelled. Of two that fold alike, the outer one counts.
 #[derive(Debug, Default)]
 pub(super) struct Aliases(HashMap<String, (usize, String)>);
@@ -90,6 +93,9 @@ fn trace(
                 Expr::Column(column) => column.clone(),
                 Expr::Alias(alias) => match (aliases.0.get(&alias.name), alias.expr.as_ref()) {
                     (Some((_, spelled)), _) => return Some(spelled.clone()),
+                    (None, Expr::Column(column)) if alias.name.ends_with(REPEATED) => {
+                        column.clone()
+                    }
                     // `* REPLACE (… AS x)` keeps the spelling of x.
                     _ => {
                         let mut columns = sources.iter().flat_map(|source| source.columns.iter());

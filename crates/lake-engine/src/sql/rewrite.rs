@@ -6,13 +6,12 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, DataType, Expr, FunctionArg, FunctionArgumentList, FunctionArguments, Ident,
     ObjectName, Query, Select, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
-    WildcardAdditionalOptions,
 };
 use lake_spec::{Column, ColumnType, fold};
 
 use super::cast::LakeCast;
 use super::insert::number_text;
-use super::naming::{Aliases, expression_name};
+use super::naming::{Aliases, REPEATED, expression_name};
 use super::parser::parse_text;
 use super::tokens::Spelling;
 use super::types::parse_type;
@@ -48,12 +47,16 @@ impl Rewriter<'_> {
         match item {
             SelectItem::ExprWithAlias { alias, .. } => self.note_alias(alias),
             SelectItem::UnnamedExpr(expr) => {
-                let Some(name) = expression_name(expr, self.spelling) else { return };
-                let mut unique = fold(&name);
+                let name = expression_name(expr, self.spelling);
+                let mut unique = name.as_deref().map_or_else(|| expr.to_string(), fold);
                 while !taken.insert(unique.clone()) {
-                    unique.push('\'');
+                    unique.push(REPEATED);
                 }
-                self.aliases.add(&unique, name, self.depth);
+                match name {
+                    Some(name) => self.aliases.add(&unique, name, self.depth),
+                    None if unique.ends_with(REPEATED) => {}
+                    None => return,
+                }
                 let expr = std::mem::replace(expr, Expr::value(ast::Value::Null));
                 *item = SelectItem::ExprWithAlias { expr, alias: Ident::with_quote('"', unique) };
             }
@@ -132,7 +135,7 @@ impl VisitorMut for Rewriter<'_> {
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         if select.projection.is_empty() {
-            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
+            return ControlFlow::Break(Error::invalid("syntax error: SELECT names no column"));
         }
         let mut taken = HashSet::new();
         select.projection.iter_mut().for_each(|item| self.name_item(item, &mut taken));

@@ -56,7 +56,7 @@ pub(super) fn tokenize(sql: &str) -> Result<(Vec<TokenWithSpan>, Spelling)> {
             _ => {}
         }
     }
-    Ok((at_clauses_as_hints(tokens), Spelling(Arc::new(spelling))))
+    Ok((with_select_before_from(at_clauses_as_hints(tokens)), Spelling(Arc::new(spelling))))
 }
 
 pub(super) fn is_word(token: &Token, expected: &str) -> bool {
@@ -88,7 +88,7 @@ fn at_clauses_as_hints(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         };
         if let Some((_, hint)) = hint {
             let words = [
-                Token::make_keyword("WITH"),
+                Token::make_keyword("with"),
                 Token::LParen,
                 Token::make_word(hint, Some('"')),
                 Token::LParen,
@@ -107,4 +107,55 @@ fn at_clauses_as_hints(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         rest = after;
     }
     rewritten
+}
+
+/// Turns `FROM t WHERE …` into `SELECT * FROM t WHERE …`, since sqlparser takes only a bare `FROM t`.
+fn with_select_before_from(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let is_any = |token: &Token, words: &[&str]| words.iter().any(|word| is_word(token, word));
+    // For each open parenthesis: whether its query has started, and its leading FROM, if it has one.
+    let mut levels: Vec<(bool, Option<usize>)> = vec![(false, None)];
+    let mut bare = std::collections::BTreeSet::new();
+    for (index, token) in tokens.iter().map(|token| &token.token).enumerate() {
+        let before = index.checked_sub(1).map_or(&Token::EOF, |before| &tokens[before].token);
+        let is_nested = levels.len() > 1;
+        let Some((has_started, from)) = levels.last_mut() else { break };
+        match token {
+            Token::LParen => levels.push((
+                is_any(before, &["extract", "substring", "substr", "trim", "overlay"]),
+                None,
+            )),
+            Token::RParen if is_nested => drop(levels.pop()),
+            Token::SemiColon => levels = vec![(false, None)],
+            _ if *before == Token::Period => {}
+            _ if is_any(token, &["union", "except", "intersect"]) => {
+                (*has_started, *from) = (false, None)
+            }
+            _ if matches!(before, Token::EOF | Token::SemiColon)
+                && is_any(token, &["copy", "delete", "update"]) =>
+            {
+                *has_started = true
+            }
+            _ if is_word(token, "select") => {
+                *has_started = true;
+                // `FROM t SELECT x` is left as it is.
+                if let Some(from) = from.take() {
+                    bare.remove(&from);
+                }
+            }
+            _ if is_word(token, "from") && !*has_started && !is_word(before, "distinct") => {
+                (*has_started, *from) = (true, Some(index));
+                bare.insert(index);
+            }
+            _ => {}
+        }
+    }
+    let select = |index, span| {
+        let words = bare.contains(&index).then(|| [Token::make_keyword("select"), Token::Mul]);
+        words.into_iter().flatten().map(move |token| TokenWithSpan::new(token, span))
+    };
+    tokens
+        .into_iter()
+        .enumerate()
+        .flat_map(|(index, token)| select(index, token.span).chain([token]))
+        .collect()
 }

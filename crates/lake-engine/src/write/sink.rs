@@ -46,19 +46,23 @@ impl Pending {
 
         let mut batches = rows
             .try_filter(|batch| std::future::ready(batch.num_rows() > 0))
-            .map(|batch| shape.apply(&batch?));
+            .map(|batch| shape.apply(&batch?))
+            .fuse();
         let (mut first, mut count) = (Vec::new(), 0);
-        while count <= limit {
-            let Some(batch) = batches.try_next().await? else {
-                if count > 0 {
-                    self.scope
-                        .changes_mut()
-                        .push(Change::InlineRows(table.id, Arc::new(inline(table, &first)?)));
-                }
-                return Ok(count as u64);
-            };
+        while count <= limit
+            && let Some(batch) = batches.try_next().await?
+        {
             count += batch.num_rows();
             first.push(batch);
+        }
+        if count == 0 {
+            return Ok(0);
+        }
+        if count <= limit
+            && let Some(rows) = inline(table, &first)?
+        {
+            self.scope.changes_mut().push(Change::InlineRows(table.id, Arc::new(rows)));
+            return Ok(count as u64);
         }
         self.write_files(table, stream::iter(first).map(Ok).chain(batches)).await
     }
@@ -86,15 +90,20 @@ impl Pending {
     }
 }
 
-fn inline(table: &Table, batches: &[RecordBatch]) -> Result<NewRows> {
+/// The rows for the catalog, or `None` if one of them is safe only in a file.
+fn inline(table: &Table, batches: &[RecordBatch]) -> Result<Option<NewRows>> {
     let (mut rows, mut stats) = (Vec::new(), StatsCollector::default());
     for batch in batches {
         let mut new = vec![Vec::new(); batch.num_rows()];
         for (array, column) in batch.columns().iter().zip(&table.columns) {
             stats.add(array, column)?;
-            new.iter_mut().zip(to_values(array, column)?).for_each(|(row, value)| row.push(value));
+            let values = to_values(array, column)?;
+            if !values.iter().all(|value| value.survives_inlining(column)) {
+                return Ok(None);
+            }
+            new.iter_mut().zip(values).for_each(|(row, value)| row.push(value));
         }
         rows.append(&mut new);
     }
-    Ok(NewRows { rows, stats: stats.finish() })
+    Ok(Some(NewRows { rows, stats: stats.finish() }))
 }

@@ -86,6 +86,13 @@ impl Value {
         }
     }
 
+    /// Whether DuckDB can read this value back from its inlined text.
+    ///
+    /// It miscounts brackets within strings that lie two or more levels deep, its own text's too.
+    pub fn survives_inlining(&self, column: &Column) -> bool {
+        !nested::has_deep_bracket(self, column, 0)
+    }
+
     /// The text of an inlined value, or `None` for NULL.
     pub fn to_inlined_text(&self, column: &Column) -> Option<String> {
         let mut text = self.to_text(column)?;

@@ -29,6 +29,24 @@ pub(super) fn format(value: &Value, column: &Column) -> String {
     format!("{open}{}{close}", items.join(", "))
 }
 
+/// Whether a string or a field's name, at a `depth` of 2 or more, holds a bracket.
+pub(super) fn has_deep_bracket(value: &Value, column: &Column, depth: usize) -> bool {
+    let has_bracket = |text: &[u8]| text.iter().any(|byte| b"[]{}()".contains(byte));
+    let below = |value, column| has_deep_bracket(value, column, depth + 1);
+    match (value, column.children.as_slice()) {
+        (Value::Text(text), _) => depth >= 2 && has_bracket(text.as_bytes()),
+        (Value::Blob(bytes), _) => depth >= 2 && has_bracket(bytes),
+        (Value::List(items), [element]) => items.iter().any(|item| below(item, element)),
+        (Value::Map(entries), [keys, values]) => {
+            entries.iter().any(|(key, value)| below(key, keys) || below(value, values))
+        }
+        (Value::Struct(values), fields) => (values.iter().zip(fields)).any(|(value, field)| {
+            below(value, field) || (depth >= 1 && has_bracket(field.name.as_bytes()))
+        }),
+        _ => false,
+    }
+}
+
 fn is_space(c: char) -> bool {
     c.is_ascii_whitespace() || c == '\x0b'
 }

@@ -1,0 +1,62 @@
+//! Loads labelled rows, derives a layer, replaces a table and reads its past.
+//!
+//! Run it with `cargo run --example study`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lake_engine::arrow::array::{Int32Array, RecordBatch, StringArray};
+use lake_engine::arrow::datatypes::{DataType, Field, Schema};
+use lake_engine::datafusion::prelude::SessionContext;
+use lake_engine::{LABEL_KEY, Lake};
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = tempfile::tempdir()?;
+    let lake = Lake::create(folder.path().join("study")).await?;
+
+    let label = HashMap::from([(LABEL_KEY.to_owned(), "Age in years".to_owned())]);
+    let schema = Schema::new(vec![
+        Field::new("USUBJID", DataType::Utf8, false),
+        Field::new("AGE", DataType::Int32, true).with_metadata(label),
+    ]);
+    let subjects = StringArray::from(vec!["01-001", "01-002", "01-003"]);
+    let ages = Int32Array::from(vec![63, 71, 999]);
+    let batch = RecordBatch::try_new(Arc::new(schema), vec![Arc::new(subjects), Arc::new(ages)])?;
+
+    let mut tx = lake.begin().author("Data Manager").message("March intake");
+    tx.sql("CREATE SCHEMA bronze; CREATE SCHEMA silver").await?;
+    tx.create_table("bronze.dm", batch).await?;
+    tx.sql("CREATE TABLE silver.dm AS FROM bronze.dm").await?;
+    let march = tx.commit().await?;
+
+    let mut tx = lake.begin().author("Data Manager").message("999 means unknown");
+    tx.sql("CREATE OR REPLACE TABLE silver.dm AS SELECT * REPLACE (nullif(age, 999) AS age) FROM bronze.dm").await?;
+    tx.commit().await?;
+
+    println!("As it was in March:");
+    lake.at(march.id()).table("silver.dm").await?.show().await?;
+
+    println!("As it is now, in a DataFusion context of our own:");
+    let context = SessionContext::new();
+    lake.register(&context, "study")?;
+    context.sql("SELECT * FROM study.silver.dm").await?.show().await?;
+
+    for column in lake.latest().describe("silver.dm").await?.columns {
+        println!(
+            "{} {}: {}",
+            column.name,
+            column.type_name,
+            column.label.as_deref().unwrap_or("no label")
+        );
+    }
+    for snapshot in lake.latest().table_snapshots("silver.dm").await? {
+        println!(
+            "{} {}: {}",
+            snapshot.id,
+            snapshot.author.unwrap_or_default(),
+            snapshot.message.unwrap_or_default()
+        );
+    }
+    Ok(())
+}
