@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Runs all tests, with real DuckDB if it can be installed. Arguments go to `cargo test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if environment=$(scripts/python-env.sh scripts/requirements.txt); then
+    export LAKE_DUCKDB_PYTHON=$environment/bin/python
+else
+    echo "DuckDB could not be installed (it needs Python 3.10 or later, with venv and pip)." >&2
+    echo "The tests that need it will be reported as ignored." >&2
+fi
+exec cargo test --workspace --locked "$@"

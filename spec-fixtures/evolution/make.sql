@@ -1,0 +1,28 @@
+-- Old files and old inlined rows under new columns.
+CREATE TABLE t (id INTEGER, gone VARCHAR, f FLOAT, d DATE, amount DECIMAL(4,1), small UTINYINT,
+                s STRUCT(a INTEGER, b INTEGER), l STRUCT(x SMALLINT)[]);
+INSERT INTO t SELECT range, 'g', 0.1, DATE '2024-01-01' + range::INTEGER, range / 2, range,
+                     {'a': range, 'b': -range}, [{'x': range}] FROM range(11);
+INSERT INTO t VALUES (11, 'g', 0.1, '2024-02-01', 1.5, 255, {'a': 1, 'b': 2}, [{'x': 3}, NULL]);
+BEGIN;
+ALTER TABLE t ADD COLUMN added VARCHAR DEFAULT 'it''s new';
+ALTER TABLE t ADD COLUMN day DATE DEFAULT '2020-02-29';
+ALTER TABLE t DROP COLUMN gone;
+COMMIT;
+-- A dropped column's name, on another column.
+ALTER TABLE t ADD COLUMN gone INTEGER;
+ALTER TABLE t RENAME COLUMN id TO "Key";
+BEGIN;
+ALTER TABLE t ALTER "Key" SET TYPE BIGINT;
+ALTER TABLE t ALTER f SET TYPE DOUBLE;
+ALTER TABLE t ALTER d SET TYPE TIMESTAMP;
+ALTER TABLE t ALTER amount SET TYPE DECIMAL(20,3);
+ALTER TABLE t ALTER small SET TYPE SMALLINT;
+COMMIT;
+ALTER TABLE t ADD COLUMN s.c INTEGER DEFAULT 4;
+ALTER TABLE t DROP COLUMN s.a;
+ALTER TABLE t RENAME COLUMN s.b TO a;
+ALTER TABLE t ALTER s SET TYPE STRUCT(a BIGINT, c INTEGER);
+ALTER TABLE t ADD COLUMN l.element.y VARCHAR;
+INSERT INTO t ("Key", s) VALUES (12, {'a': 12, 'c': 0});
+ALTER TABLE t RENAME TO renamed;

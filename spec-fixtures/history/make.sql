@@ -1,0 +1,20 @@
+-- Schemas, comments, attribution and odd names. Some snapshot times are not in UTC.
+BEGIN;
+CALL lake.set_commit_message('Data Manager', 'First load', extra_info => '{"ticket": 1}');
+CREATE SCHEMA "My, Schema";
+CREATE TABLE "My, Schema"."a.""b" AS SELECT 1 AS "Mixed Case", 'x' AS filename;
+COMMENT ON TABLE "My, Schema"."a.""b" IS 'A table''s label';
+COMMENT ON COLUMN "My, Schema"."a.""b"."Mixed Case" IS 'µg ’';
+COMMIT;
+SET GLOBAL TimeZone = 'Asia/Tokyo';
+CREATE TABLE DM AS SELECT 1 AS AGE;
+COMMENT ON COLUMN DM.AGE IS 'Age';
+SET GLOBAL TimeZone = 'America/New_York';
+COMMENT ON COLUMN DM.AGE IS 'Age in years';
+COMMENT ON COLUMN DM.AGE IS NULL;
+SET GLOBAL TimeZone = 'UTC';
+CREATE OR REPLACE TABLE DM AS SELECT 'F' AS SEX;
+CREATE VIEW v AS FROM DM;
+CREATE MACRO twice(x) AS 2 * x;
+DROP TABLE "My, Schema"."a.""b";
+DROP SCHEMA "My, Schema";

@@ -1,0 +1,11 @@
+CREATE TABLE t (id INTEGER, site VARCHAR, seen TIMESTAMP);
+ALTER TABLE t SET PARTITIONED BY (site, year(seen));
+INSERT INTO t SELECT range, ['a/b c', NULL][range % 2 + 1], TIMESTAMP '2023-12-26' + INTERVAL (range) DAY FROM range(12);
+ALTER TABLE t SET PARTITIONED BY (bucket(2, id));
+INSERT INTO t SELECT range, 'z', NULL FROM range(12, 24);
+ALTER TABLE t RESET PARTITIONED BY;
+ALTER TABLE t SET SORTED BY (id DESC);
+INSERT INTO t SELECT range, 'y', NULL FROM range(24, 36);
+
+-- Bounds leave NaN out.
+CREATE TABLE nan AS SELECT CASE WHEN range = 7 THEN 'nan' ELSE '2.5' END::DOUBLE AS x FROM range(20);
