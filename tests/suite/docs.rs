@@ -1,0 +1,61 @@
+//! The examples of the README and the manual run, and print what they show.
+
+use std::process::Command;
+
+use crate::support::{Cli, contents, repository};
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|block| block.split_once("```").unwrap().0)
+        .collect()
+}
+
+/// Runs a page's `console` blocks in one shell. A line without a `$` is expected output.
+#[cfg(unix)]
+fn check_page(name: &str, page: &str) {
+    let lines: Vec<_> = blocks(page, "console").into_iter().flat_map(str::lines).collect();
+    let commands =
+        lines.iter().filter_map(|line| line.strip_prefix("$ ").or(line.strip_prefix("> ")));
+    let script = format!(
+        "set -e; exec 2>&1; lake() {{ \"$BINARY\" \"$@\"; }}\n{}",
+        commands.collect::<Vec<_>>().join("\n")
+    );
+    let cli = Cli::empty();
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", &script])
+        .current_dir(cli.path(""))
+        .env_remove("LAKE")
+        .env("BINARY", env!("CARGO_BIN_EXE_lake-under-test"));
+    let run = Cli::finish(&mut shell);
+    assert_eq!(run.code, 0, "{name}:\n{}", run.out);
+    let mut printed = run.out.lines();
+    for expected in lines.iter().filter(|line| !line.starts_with("$ ") && !line.starts_with("> ")) {
+        assert!(
+            printed.any(|line| line == *expected),
+            "{name} shows\n{expected}\nbut the commands print\n{}",
+            run.out
+        );
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn console_examples_print_what_they_show() {
+    check_page("README.md", &std::fs::read_to_string(repository().join("README.md")).unwrap());
+    for (name, page) in contents(&repository().join("docs")) {
+        check_page(name.to_str().unwrap(), str::from_utf8(&page).unwrap());
+    }
+}
+
+#[test]
+fn rust_examples_are_lines_of_the_compiled_example() {
+    let read = |path| std::fs::read_to_string(repository().join(path)).unwrap();
+    let example = read("crates/lake-engine/examples/study.rs");
+    for page in [read("README.md"), read("docs/library.md")] {
+        for line in blocks(&page, "rust").into_iter().flat_map(str::lines) {
+            assert!(example.lines().any(|known| known.trim() == line.trim()), "{line}");
+        }
+    }
+}

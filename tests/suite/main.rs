@@ -1,0 +1,18 @@
+//! Tests of the public API and of the command. One binary, since each link of DataFusion is slow.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod bad_input;
+mod cli;
+mod conformance;
+mod docs;
+mod files;
+mod interop;
+mod labels;
+mod library;
+mod locations;
+mod pilot;
+mod pruning;
+mod sql;
+mod stored_formats;
+mod support;
+mod transactions;

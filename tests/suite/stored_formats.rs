@@ -1,0 +1,28 @@
+//! A lake that holds each version of our own tables, keys and tags must open, whole, for ever.
+
+use crate::support::{TestLake, repository};
+
+#[tokio::test]
+async fn version_1() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1")).await;
+    assert_eq!(test.rows("SELECT count(*), sum(id), max(rowid) FROM dm").await, ["21|290|20"]);
+    assert_eq!(test.rows("SELECT visit FROM dm WHERE id = 100").await, [r"{'note': 'a,\\\\b'}"]);
+    assert_eq!(
+        test.rows("SELECT author, commit_message FROM lake.snapshots() WHERE snapshot_id = 1")
+            .await,
+        ["Data Manager|Load"]
+    );
+    let events = test.lake.latest().events().await.unwrap();
+    assert_eq!(
+        events.iter().map(|event| (event.kind.as_str(), event.after_snapshot)).collect::<Vec<_>>(),
+        [("moved", 2)]
+    );
+
+    // The label of id was inherited, and that of visit set on the table itself.
+    test.run("COMMENT ON COLUMN dm.id IS 'New'; COMMENT ON COLUMN dm.visit IS 'New'; CREATE OR REPLACE TABLE derived AS FROM dm").await;
+    let columns = test.lake.latest().describe("derived").await.unwrap().columns;
+    assert_eq!(
+        columns.iter().map(|column| column.label.as_deref()).collect::<Vec<_>>(),
+        [Some("New"), Some("Own")]
+    );
+}

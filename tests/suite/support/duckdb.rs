@@ -1,0 +1,58 @@
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use super::{Cells, lines, quoted, repository};
+
+/// Real DuckDB, in a process of its own that stays attached while we work on the same lake.
+pub(crate) struct DuckDb {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl DuckDb {
+    pub(crate) fn start(folder: impl AsRef<Path>) -> Self {
+        let python = std::env::var("LAKE_DUCKDB_PYTHON")
+            .expect("run scripts/test.sh, which installs DuckDB");
+        let mut command = Command::new(python);
+        command
+            .arg(repository().join("scripts/duck.py"))
+            .current_dir(folder)
+            .env("PYTHONUTF8", "1");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { answers: BufReader::new(child.stdout.take().unwrap()), child }
+    }
+
+    /// Attaches the lake in this folder, and creates it if there is none.
+    pub(crate) fn attach(folder: impl AsRef<Path>) -> Self {
+        let mut this = Self::start(&folder);
+        let catalog =
+            format!("ducklake:sqlite:{}", folder.as_ref().join("catalog.sqlite").display());
+        let is_new = !folder.as_ref().join("catalog.sqlite").exists();
+        let options = if is_new { "(DATA_PATH 'data/')" } else { "" };
+        this.rows(&format!("ATTACH {} AS lake {options}; USE lake", quoted(&catalog)));
+        this
+    }
+
+    #[track_caller]
+    pub(crate) fn cells(&mut self, sql: &str) -> Cells {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{}", serde_json::Value::from(sql)).unwrap();
+        let mut line = String::new();
+        self.answers.read_line(&mut line).unwrap();
+        let answer: serde_json::Value = serde_json::from_str(&line).unwrap();
+        assert!(answer["error"].is_null(), "DuckDB failed on {sql}\n{}", answer["error"]);
+        serde_json::from_value(answer["rows"].clone()).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn rows(&mut self, sql: &str) -> Vec<String> {
+        lines(self.cells(sql))
+    }
+}
+
+impl Drop for DuckDb {
+    fn drop(&mut self) {
+        drop(self.child.stdin.take());
+        let _ = self.child.wait();
+    }
+}
