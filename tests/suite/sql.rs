@@ -155,3 +155,11 @@ async fn schemas_and_tables_are_created_and_dropped() {
     assert_eq!(test.lake.latest().info().await.unwrap().schemas, ["main"]);
     assert_eq!(test.rows("SELECT count(*) FROM s.t AT (VERSION => 2)").await, ["0"]);
 }
+
+#[tokio::test]
+async fn a_comment_ends_at_any_line_end() {
+    let test = TestLake::new("").await;
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(test.rows(&format!("\u{FEFF}SELECT 1 -- one{end}+ 1")).await, ["2"]);
+    }
+}

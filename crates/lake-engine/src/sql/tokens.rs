@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::Ident;
 use datafusion::sql::sqlparser::parser::ParserError;
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{
+    Location, Token, TokenWithSpan, Tokenizer, Whitespace,
+};
 use lake_spec::fold;
 
 use super::dialect::LakeDialect;
@@ -44,6 +46,11 @@ pub(super) fn tokenize(sql: &str) -> Result<(Vec<TokenWithSpan>, Spelling)> {
     let sql = sql.strip_prefix('\u{FEFF}').unwrap_or(sql);
     let tokens = Tokenizer::new(&LakeDialect::default(), sql).tokenize_with_location();
     let mut tokens = tokens.map_err(ParserError::from)?;
+    // sqlparser ends a comment only at \n, so with \r for line ends one would swallow the script.
+    let swallows_lines = |token: &TokenWithSpan| matches!(&token.token, Token::Whitespace(Whitespace::SingleLineComment { comment, .. }) if comment.trim_end().contains('\r'));
+    if tokens.iter().any(swallows_lines) {
+        return tokenize(&sql.replace("\r\n", "\n").replace('\r', "\n"));
+    }
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let mut spelling = HashMap::new();
     for token in &mut tokens {

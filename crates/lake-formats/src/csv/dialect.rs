@@ -20,6 +20,7 @@ pub(super) struct Dialect {
     pub(super) separator: u8,
     /// The lines before the table.
     skip: usize,
+    skips_spaces: bool,
 }
 
 impl Dialect {
@@ -33,7 +34,12 @@ impl Dialect {
             Some(encoding) => encoding,
             None => guess_encoding(input, notes)?,
         };
-        let mut dialect = Self { encoding, separator: usual, skip: options.skip.unwrap_or(0) };
+        let mut dialect = Self {
+            encoding,
+            separator: usual,
+            skip: options.skip.unwrap_or(0),
+            skips_spaces: false,
+        };
         let mut separator = options.separator;
         let mut start = Vec::new();
         dialect.text(input)?.take(6).read_to_end(&mut start)?;
@@ -50,6 +56,12 @@ impl Dialect {
         if options.skip.is_none() && options.header != Some(false) {
             dialect.skip_title(input, notes)?;
         }
+        // `a, b, c`: if even the header is written so, the spaces are no data.
+        let is_spaced = |first: &Record| {
+            first.fields().skip(1).all(|text| text.is_some_and(|text| text.starts_with(' ')))
+        };
+        dialect.skips_spaces =
+            options.header != Some(false) && dialect.sample(input)?.first().is_some_and(is_spaced);
         Ok(dialect)
     }
 
@@ -66,6 +78,7 @@ impl Dialect {
     /// The records from the start of the table.
     pub(super) fn records(&self, input: &Input) -> Result<Records> {
         let mut records = Records::new(self.text(input)?, self.separator);
+        records.skips_spaces = self.skips_spaces;
         records.skip_lines(self.skip)?;
         Ok(records)
     }

@@ -4,7 +4,7 @@ use lake_spec::{ColumnType, Value};
 
 /// What R and SAS write for a missing number.
 pub(super) fn is_missing(text: &str) -> bool {
-    matches!(text.trim(), "" | "NA" | "N/A" | "#N/A" | "." | "NULL")
+    matches!(text.trim(), "" | "NA" | "N/A" | "n/a" | "#N/A" | "." | "NULL")
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,7 +14,10 @@ enum Kind {
     Integer {
         exact: bool,
     },
-    Double,
+    /// `certain` says that its point cannot be one between thousands, as that of `1.200` can.
+    Double {
+        certain: bool,
+    },
     /// `nan` or `inf`, which are numbers only among other numbers.
     NotFinite,
     /// `1,5`. `certain` says that the comma cannot be one between thousands.
@@ -30,34 +33,69 @@ enum Kind {
 
 /// The kinds of value seen in a column.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Inference(Vec<Kind>);
+pub(super) struct Inference {
+    kinds: Vec<Kind>,
+    /// How many more of the values have a type than are plain text.
+    typed_lead: i64,
+    /// The line and value at which it became text.
+    first_misfit: Option<(usize, String)>,
+    /// The first number with a point, if all of those could be thousands.
+    first_point: Option<(usize, String)>,
+}
 
 impl Inference {
-    pub(super) fn see(&mut self, text: &str) {
-        if !self.0.contains(&Kind::Text) && !is_missing(text) {
-            let kind = kind_of(text.trim());
-            if !self.0.contains(&kind) {
-                self.0.push(kind);
+    pub(super) fn see(&mut self, line: usize, text: &str) {
+        if is_missing(text) {
+            return;
+        }
+        let kind = kind_of(text.trim());
+        self.typed_lead += if kind == Kind::Text { -1 } else { 1 };
+        if !self.kinds.contains(&kind) {
+            self.kinds.push(kind);
+            let is_text = self.column_type() == ColumnType::Varchar;
+            self.first_misfit =
+                is_text.then(|| self.first_misfit.take().unwrap_or((line, text.into())));
+            if kind == (Kind::Double { certain: false }) {
+                self.first_point = Some((line, text.into()));
             }
         }
     }
 
+    /// Where a comma may be the decimal mark, `1.200` may be twelve hundred, and so stays text.
+    pub(super) fn settle_points(columns: &mut [Self], separator: u8) {
+        let any = |kind| columns.iter().any(|column| column.kinds.contains(&kind));
+        if (separator == b';' || any(Kind::DecimalComma { certain: true }))
+            && !any(Kind::Double { certain: true })
+        {
+            for column in columns.iter_mut().filter(|column| column.first_point.is_some()) {
+                column.kinds.push(Kind::Text);
+                column.first_misfit = column.first_misfit.take().or(column.first_point.take());
+            }
+        }
+    }
+
+    /// The line and value that made text of a column whose values mostly have a type.
+    pub(super) fn misfit(&self) -> Option<&(usize, String)> {
+        self.first_misfit.as_ref().filter(|_| self.typed_lead > 0)
+    }
+
     /// Whether the column's numbers have a comma for a point.
     pub(super) fn has_decimal_commas(&self) -> bool {
-        self.0.contains(&Kind::DecimalComma { certain: true })
+        self.kinds.contains(&Kind::DecimalComma { certain: true })
             && self.all(|kind| {
                 matches!(kind, Kind::DecimalComma { .. } | Kind::Integer { exact: true })
             })
     }
 
     fn all(&self, test: impl Fn(Kind) -> bool) -> bool {
-        !self.0.is_empty() && self.0.iter().copied().all(test)
+        !self.kinds.is_empty() && self.kinds.iter().copied().all(test)
     }
 
     pub(super) fn column_type(&self) -> ColumnType {
-        let is_double =
-            |kind| matches!(kind, Kind::Double | Kind::NotFinite | Kind::Integer { exact: true });
-        match self.0[..] {
+        let is_double = |kind| {
+            matches!(kind, Kind::Double { .. } | Kind::NotFinite | Kind::Integer { exact: true })
+        };
+        match self.kinds[..] {
             [Kind::Boolean] => ColumnType::Boolean,
             [Kind::Date] => ColumnType::Date,
             [Kind::Time] => ColumnType::Time,
@@ -114,6 +152,10 @@ fn number_kind(text: &str, unsigned: &str) -> Option<Kind> {
     let mantissa = unsigned.split(['e', 'E']).next()?;
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     let significant = format!("{whole}{fraction}").trim_matches('0').len();
+    let certain = fraction.len() != 3
+        || !(1..=3).contains(&whole.len())
+        || whole == "0"
+        || mantissa != unsigned;
     // `007` is an identifier, and so is a run of digits that no number type holds.
     Some(if whole.len() > 1 && whole.starts_with('0') {
         Kind::Text
@@ -123,8 +165,8 @@ fn number_kind(text: &str, unsigned: &str) -> Option<Kind> {
     } else if significant > 17 {
         Kind::Text
     } else if text.contains(',') {
-        Kind::DecimalComma { certain: fraction.len() != 3 || whole.len() > 3 || whole == "0" }
+        Kind::DecimalComma { certain }
     } else {
-        Kind::Double
+        Kind::Double { certain }
     })
 }

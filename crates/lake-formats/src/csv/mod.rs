@@ -7,7 +7,7 @@ mod write;
 
 use arrow::array::RecordBatch;
 use lake_spec::arrow::{schema, to_array};
-use lake_spec::{Column, ColumnType, Error, Result, Value, same_name, sql_name};
+use lake_spec::{Column, ColumnType, Error, Result, Value, quote_text, same_name, sql_name};
 
 use self::dialect::Dialect;
 use self::infer::{Inference, is_missing};
@@ -56,7 +56,7 @@ pub(crate) fn survey(
             width = width.max(record.filled_len());
             empty_rows += usize::from(record.filled_len() == 0 && first.len() > 1);
             for (inference, text) in inferences.iter_mut().zip(record.fields()) {
-                inference.see(text.unwrap_or_default());
+                inference.see(record.line, text.unwrap_or_default());
             }
         }
         more = records.read(&mut record)?;
@@ -70,6 +70,7 @@ pub(crate) fn survey(
         ));
     }
     inferences.truncate(width);
+    Inference::settle_points(&mut inferences, dialect.separator);
     let names = column_names(&first, width, has_header, &mut notes);
     let is_expected = |name: &String| expected.iter().any(|column| same_name(&column.name, name));
     if options.header.is_none() && !names.iter().all(is_expected) {
@@ -82,7 +83,16 @@ pub(crate) fn survey(
     {
         Some(known) => Column::nested(name, known.column_type.clone(), known.children.clone()),
         None if options.all_text => Column::new(name, ColumnType::Varchar),
-        None => Column::new(name, inference.column_type()),
+        None => {
+            if let Some((line, value)) = inference.misfit() {
+                notes.push(format!(
+                    "column {} is text, because of {} on line {line}",
+                    sql_name(&name),
+                    quote_text(value)
+                ));
+            }
+            Column::new(name, inference.column_type())
+        }
     };
     let columns = names.into_iter().zip(&inferences).map(column).collect();
     let decimal_commas = inferences.iter().map(Inference::has_decimal_commas).collect();
@@ -119,7 +129,7 @@ fn check_is_header(first: &Record, inferences: &[Inference]) -> Result<()> {
     });
     let mut fits = typed.map(|(inference, text)| {
         let mut with_first = inference.clone();
-        with_first.see(text.unwrap_or_default());
+        with_first.see(first.line, text.unwrap_or_default());
         with_first.column_type() != ColumnType::Varchar
     });
     if fits.next() == Some(true) && fits.all(|fits| fits) {
@@ -155,7 +165,12 @@ fn column_names(
             suffix += 1;
             name = format!("{base}_{suffix}");
         }
-        if suffix > 0 {
+        if has_header && text.is_empty() {
+            notes.push(format!(
+                "field {} of the header is empty, so its column was named {name}",
+                index + 1
+            ));
+        } else if suffix > 0 {
             notes.push(format!(
                 "the repeated column {} was named {}",
                 sql_name(&base),

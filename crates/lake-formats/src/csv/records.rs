@@ -60,6 +60,8 @@ enum Place {
 pub(super) struct Records {
     input: Box<dyn BufRead + Send>,
     separator: u8,
+    /// Whether spaces after a separator are layout, rather than part of the field.
+    pub(super) skips_spaces: bool,
     line: usize,
     after_return: bool,
 }
@@ -67,7 +69,7 @@ pub(super) struct Records {
 impl Records {
     /// `input` is UTF-8.
     pub(super) fn new(input: Box<dyn BufRead + Send>, separator: u8) -> Self {
-        Self { input, separator, line: 1, after_return: false }
+        Self { input, separator, skips_spaces: false, line: 1, after_return: false }
     }
 
     /// Passes over lines, whatever quotes they hold.
@@ -127,6 +129,7 @@ impl Records {
                         ));
                         place = Place::FieldStart;
                     }
+                    (Place::FieldStart, b' ') if self.skips_spaces && !record.ends.is_empty() => {}
                     (Place::FieldStart, b' ') => bytes.push(byte),
                     (Place::FieldStart, b'"') => {
                         bytes.truncate(record.ends.last().map_or(0, |end| end.0));

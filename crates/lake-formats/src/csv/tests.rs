@@ -26,6 +26,7 @@ fn ordinary_ways_to_save_a_table_give_the_same_table() {
         clean.replace('\n', "\n\n").as_bytes(),
         clean.replace(',', "\t").as_bytes(),
         clean.trim_end().as_bytes(),
+        clean.replace(',', ", ").as_bytes(),
         format!("Doses\n\n{clean}").as_bytes(),
         format!("Doses,,\n,,\n{clean}").as_bytes(),
         "id;name;dose\n1;Zoë;1,5\n2;;NA\n".as_bytes(),
@@ -100,4 +101,21 @@ fn a_first_row_of_values_is_not_silently_taken_for_the_header() {
     let options = ReadOptions { header: Some(false), ..ReadOptions::default() };
     let (_, lines) = read("t.csv", b"1,ann\n2,bob\n", &options).unwrap();
     assert_eq!(lines, ["column0 BIGINT|column1 VARCHAR", "1|ann", "2|bob"]);
+}
+
+#[test]
+fn a_point_that_may_stand_between_thousands_is_not_guessed() {
+    let (source, found) =
+        read("t.csv", b"n;kg\n63;71,5\n1.200;66\n", &ReadOptions::default()).unwrap();
+    assert_eq!(found, ["n VARCHAR|kg DOUBLE", "63|71.5", "1.200|66.0"]);
+    assert!(source.notes[0].ends_with("column n is text, because of '1.200' on line 3"));
+    assert_eq!(lines("n;kg\n1.200;71.5\n")[1], "1.2|71.5");
+    assert_eq!(lines("n,kg\n1.200,71\n")[1], "1.2|71");
+}
+
+#[test]
+fn the_value_that_makes_text_of_numbers_is_named() {
+    let (source, _) = read("t.csv", b"a,b\n1,x\n<5,y\n3,z\n", &ReadOptions::default()).unwrap();
+    assert_eq!(source.notes.len(), 1);
+    assert!(source.notes[0].ends_with("column a is text, because of '<5' on line 3"));
 }
