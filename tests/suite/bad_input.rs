@@ -72,6 +72,20 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
             InvalidInput,
             &["Parquet cannot hold the interval '-1 day'"],
         ),
+        ("CREATE TABLE t AS SELECT INTERVAL 2000 HOUR", InvalidInput, &["Parquet cannot hold"]),
+        (
+            "CREATE TABLE t AS SELECT '{a=1, a=2}'::MAP(VARCHAR, INTEGER)",
+            InvalidInput,
+            &["the key a twice"],
+        ),
+        (
+            "CREATE TABLE t AS SELECT 'abc'::BLOB::GEOMETRY",
+            InvalidInput,
+            &["cannot be cast to GEOMETRY"],
+        ),
+        ("FROM bronze.dm POSITIONAL JOIN range(3)", InvalidInput, &["needs ON or USING"]),
+        ("FROM bronze.dm JOIN range(3) USING (age)", NotFound, &["no column age on one side"]),
+        ("FROM (FROM bronze.dm) TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
         ("SELECT 1 INTO t", Unsupported, &["CREATE TABLE"]),
         ("FROM bronze.dm TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
         ("SELEC 1", InvalidInput, &["syntax error", "line 1"]),
@@ -174,4 +188,15 @@ async fn a_flipped_bit_in_a_deletion_vector_is_noticed() {
     *bytes.iter_mut().rev().nth(6).unwrap() ^= 1;
     std::fs::write(&path, bytes).unwrap();
     assert_says(test.error("FROM t").await, &[&path]);
+}
+
+#[tokio::test]
+async fn text_does_not_become_json_unchecked() {
+    let test =
+        TestLake::new("CREATE TABLE u AS SELECT '{}'::JSON AS d; CREATE TABLE t (d JSON)").await;
+    assert_says(
+        test.error("INSERT INTO t FROM u UNION ALL SELECT 'not json'").await,
+        &["'not json'"],
+    );
+    assert!(!test.error("SELECT sum(d) FROM u").await.message().contains("bug"));
 }

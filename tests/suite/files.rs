@@ -46,6 +46,8 @@ fn an_import_that_would_lose_something_loads_nothing() {
     );
     cli.write("good.csv", format!("id\n{}", "1\n".repeat(30)));
     cli.write("half.csv", "id\n1\n2.5\n");
+    cli.write("site.csv", "id\n007\n");
+    cli.write("thousands.csv", "id;day\n1.000;2024-01-02\n");
     cli.write("noon.csv", "day\n2024-01-02 12:00\n");
     cli.write("extra.csv", "id,dya\n1,x\n");
     cli.write("cut.csv", "id,day\n1,2024-01-02\n2");
@@ -56,6 +58,8 @@ fn an_import_that_would_lose_something_loads_nothing() {
     for (file, parts) in [
         ("half.csv", &["half.csv", "line 3, column id", "'2.5'"][..]),
         ("half.parquet", &["2.5 would change"]),
+        ("site.csv", &["line 2, column id", "'007'"]),
+        ("thousands.csv", &["1.000 may stand between thousands"]),
         ("noon.csv", &["line 2", "DATE"]),
         ("extra.csv", &["extra.csv", "no column dya", "did you mean day?"]),
         ("cut.csv", &["cut.csv", "line 3", "cut short"]),

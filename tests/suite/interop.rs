@@ -468,3 +468,112 @@ async fn a_duckdb_catalog_is_recognised_and_converts_by_the_manuals_steps() {
         Some("Key")
     );
 }
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn duckdb_finds_a_nan_in_our_files() {
+    let (test, mut duck) = shared(
+        "CREATE TABLE t AS SELECT range / range AS x, (range / range)::FLOAT AS y FROM range(20)",
+    )
+    .await;
+    for filter in ["x > 100", "y > 100", "x = 'nan'::DOUBLE"] {
+        agree(&test, &mut duck, &format!("SELECT rowid FROM t WHERE {filter}"), 1).await;
+    }
+    agree(&test, &mut duck, "FROM t WHERE x < 0", 0).await;
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn what_we_add_to_widened_columns_and_inline_survives_duckdb() {
+    let (test, mut duck) = shared("CREATE TABLE t AS SELECT 0.1::FLOAT AS f FROM range(20)").await;
+    duck.rows(
+        "ALTER TABLE t ALTER f TYPE DOUBLE; CREATE TABLE d (n INTEGER, half DOUBLE DEFAULT 7 / 2)",
+    );
+    test.run("INSERT INTO t VALUES (0.05); INSERT INTO d (n) VALUES (1); CREATE TABLE i AS SELECT TIMESTAMP '2014-03-01 01:00' - TIMESTAMP '2014-01-01'").await;
+    assert_eq!(duck.rows("SELECT max(f) FROM t"), ["0.10000000149011612"]);
+    duck.rows("CHECKPOINT");
+    assert_eq!(duck.rows("FROM d, i"), ["1|3.5|59 days 01:00:00"]);
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn a_null_struct_has_no_default_in_its_new_field() {
+    let (test, mut duck) = shared("CREATE TABLE t (s STRUCT(a INTEGER))").await;
+    for rows in [2, 20] {
+        duck.rows(&format!(
+            "INSERT INTO t SELECT CASE WHEN range > 0 THEN {{'a': 1}} END FROM range({rows})"
+        ));
+    }
+    duck.rows("ALTER TABLE t ADD COLUMN s.c INTEGER DEFAULT 7");
+    assert_eq!(test.rows("SELECT count(*), count(s), count(s.c) FROM t").await, ["22|20|20"]);
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn joins_by_name_and_comparisons_give_duckdbs_answers() {
+    let (test, mut duck) = shared(
+        "CREATE TABLE z AS FROM (VALUES ('z1', 1), ('z2', 2)) v(zz, K);
+         CREATE TABLE a AS FROM (VALUES (1, 'a1'), (5, 'a5')) v(k, aa);
+         CREATE TABLE v AS SELECT 0.1::FLOAT AS f, 1e-20 AS tiny, 12345678901234567.89 AS d, DATE '9999-12-31' AS far,
+             TIMESTAMP '2020-01-01 10:00' AS ts, TIMESTAMP_S '2020-01-01' AS s,
+             UUID 'ffffffff-0000-4000-8000-000000000001' AS u FROM range(20)",
+    )
+    .await;
+    for (join, rows) in [("", 1), ("LEFT", 2), ("RIGHT", 2), ("FULL", 3), ("SEMI", 1), ("ANTI", 1)]
+    {
+        for from in [format!("z {join} JOIN a USING (k)"), format!("z NATURAL {join} JOIN a")] {
+            if from.contains("NATURAL SEMI") || from.contains("NATURAL ANTI") {
+                continue;
+            }
+            for select in ["*", "k, z.k + 0", "* EXCLUDE (zz)", "* REPLACE (k + 1 AS zz)", "zz"] {
+                agree(
+                    &test,
+                    &mut duck,
+                    &format!("SELECT {select} FROM {from} WHERE k > 0 ORDER BY k"),
+                    rows,
+                )
+                .await;
+            }
+            agree(
+                &test,
+                &mut duck,
+                &format!("SELECT k, count(*) FROM {from} GROUP BY k ORDER BY k"),
+                rows,
+            )
+            .await;
+        }
+    }
+    for (query, rows) in [
+        (
+            "FROM z FULL JOIN a USING (k) FULL JOIN (SELECT 5 AS k, 'b' AS bb) USING (k) ORDER BY k",
+            3,
+        ),
+        ("WITH j AS (FROM z LEFT JOIN a USING (k)) FROM j RIGHT JOIN (SELECT 2 AS k) USING (k)", 1),
+        (
+            "WITH RECURSIVE r(k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM r JOIN z USING (k)) FROM r ORDER BY k",
+            3,
+        ),
+        ("SELECT z.k FROM z LEFT JOIN a USING (k) WHERE a.k IS NULL", 1),
+        (
+            "SELECT 7 / 2, 7 // 2, 1 / 0, 2 ^ 3, 1.00::DECIMAL(3,2) / 4, E'a\\tb', $$it's$$, 1 AS x, 2 AS X",
+            1,
+        ),
+    ] {
+        agree(&test, &mut duck, query, rows).await;
+    }
+    for filter in [
+        "f = 0.1",
+        "f IN (0.1, 0.2)",
+        "d = 12345678901234567.89",
+        "tiny > 0::DECIMAL(2,1)",
+        "far > now()",
+        "ts < DATE '9999-12-31'",
+        "ts BETWEEN '2020-01-01' AND '9999-12-31'",
+        "ts IN ('2020-01-01 10:00:00+05')",
+        "s < TIMESTAMP '2020-01-01 00:00:00.4'",
+        "u IN ('FFFFFFFF-0000-4000-8000-000000000001')",
+        "CASE far WHEN '9999-12-31' THEN true END",
+    ] {
+        agree(&test, &mut duck, &format!("SELECT d FROM v WHERE {filter}"), 20).await;
+    }
+}

@@ -186,3 +186,19 @@ async fn a_session_can_be_kept_from_other_files() {
     assert_says(session.query("DROP TABLE t").await.unwrap_err(), &["not a single query"]);
     assert_eq!(test.head().await, 1);
 }
+
+#[tokio::test]
+async fn append_does_not_round_inside_nested_values_either() {
+    let test =
+        TestLake::new("CREATE TABLE t (l INTEGER[], s STRUCT(b VARCHAR, a INTEGER), f FLOAT)")
+            .await;
+    for (column, is_exact) in [
+        ("[1.0] AS l, {'a': 2.0} AS s, 0.1 AS f", true),
+        ("[1.5] AS l", false),
+        ("{'a': 1.7} AS s", false),
+        ("0.1234567891 AS f", false),
+    ] {
+        let rows = test.lake.latest().query(&format!("SELECT {column}")).await.unwrap();
+        assert_eq!(test.lake.begin().append("t", rows).await.is_ok(), is_exact, "{column}");
+    }
+}

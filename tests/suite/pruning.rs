@@ -32,6 +32,7 @@ async fn filters_prune_files() {
         ("CAST(id AS BIGINT) >= 400", 50, 1),
         ("f > 440.5", 9, 1),
         ("amount = 249", 1, 1),
+        ("amount > 448.995", 1, 1),
         ("s = 'k3'", 50, 1),
         ("s LIKE 'k4%'", 50, 1),
         ("s <> 'k3'", 200, 4),

@@ -42,7 +42,11 @@ async fn names_match_without_case_and_results_keep_their_spelling() {
 async fn virtual_columns_appear_only_where_they_are_named() {
     let test = TestLake::new(TABLES).await;
     for (query, names) in [
-        ("SELECT rowid, * FROM ae", &["rowid", "USUBJID", "filename"][..]),
+        (
+            "SELECT rowid, * FROM ae JOIN dm USING (rowid)",
+            &["rowid", "USUBJID", "filename", "USUBJID", "Age", "Home"][..],
+        ),
+        ("SELECT rowid, * FROM ae", &["rowid", "USUBJID", "filename"]),
         ("SELECT * FROM ae WHERE rowid = 1 AND snapshot_id = 2", &["USUBJID", "filename"]),
         (
             "SELECT * FROM ae a JOIN ae b ON a.rowid = b.rowid",
@@ -130,6 +134,13 @@ async fn casts_and_ordering_follow_duckdb() {
             "SELECT u = 'FFFFFFFF-0000-4000-8000-000000000001' FROM (SELECT UUID 'ffffffff-0000-4000-8000-000000000001' AS u)",
             &["true"],
         ),
+        (
+            "FROM (SELECT 2 AS k) z FULL JOIN (SELECT 5 AS k, 'a' AS x) a USING (k) ORDER BY k",
+            &["2|NULL", "5|a"],
+        ),
+        ("SELECT 7 / 2, 7 // 2, 2 ^ 3, 12345678901234567.89", &["3.5|3|8.0|12345678901234567.89"]),
+        ("SELECT 2 ^ 3 ^ 2, 2 * 3 ^ 2, -2 ^ 2, 1 + 2 ^ 2, 2 ^ -1", &["64.0|18.0|4.0|5.0|0.5"]),
+        ("SELECT {'A': 1}.a, l[1].x FROM (SELECT [{'X': 2}] AS l)", &["1|2"]),
         ("FROM range(1, 10, 4)", &["1", "5", "9"]),
         (
             "FROM generate_series(DATE '2024-01-01', DATE '2024-01-02', INTERVAL 1 DAY)",

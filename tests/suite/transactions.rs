@@ -63,7 +63,7 @@ async fn after_a_failed_write_nothing_can_be_committed() {
     let test = TestLake::new("CREATE TABLE t (n TINYINT NOT NULL)").await;
     for bad in [
         "INSERT INTO t VALUES (NULL)",
-        "INSERT INTO t SELECT range % 128 + range / 20000 FROM range(30000)",
+        "INSERT INTO t SELECT range % 128 + range // 20000 FROM range(30000)",
         "INSRT INTO t",
         "DROP TABLE u",
         "SELECT '",
@@ -111,6 +111,12 @@ async fn a_transaction_keeps_its_snapshot_while_others_commit() {
     session.sql("BEGIN").await.unwrap();
     test.run("INSERT INTO t FROM range(3); DROP TABLE t").await;
     assert_eq!(lines(cells(session.query("SELECT count(*) FROM t").await.unwrap()).await), ["30"]);
+    let now = session.query("SELECT count(*) FROM t AT (TIMESTAMP => now())").await.unwrap();
+    assert_eq!(lines(cells(now).await), ["30"]);
+    assert_says(
+        session.query("FROM t AT (VERSION => 2)").await.unwrap_err(),
+        &["after this transaction began"],
+    );
 }
 
 #[tokio::test]
@@ -146,6 +152,11 @@ async fn racing_commits_that_conflict_name_the_thing_and_leave_nothing() {
         ("COMMENT ON TABLE t IS 'a'", "COMMENT ON TABLE t IS 'b'", "table main.t"),
         ("CREATE TABLE s.x (n INTEGER)", "DROP SCHEMA s", "schema s"),
         ("DROP SCHEMA s", "CREATE TABLE s.x (n INTEGER)", "schema s"),
+        (
+            "CREATE OR REPLACE TABLE t AS SELECT 1 AS n",
+            "COMMENT ON COLUMN t.n IS 'b'",
+            "table main.t",
+        ),
         // The format's own rules would let this one drop the other's row.
         ("CREATE OR REPLACE TABLE t AS FROM t", "INSERT INTO t VALUES (1)", "table main.t"),
     ] {

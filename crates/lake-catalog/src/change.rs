@@ -78,6 +78,8 @@ impl Change {
 pub enum Requirement {
     /// Nobody has changed this table since the transaction began.
     Unchanged(TableId),
+    /// Nobody has changed this table's definition or labels since then.
+    Unaltered(TableId),
 }
 
 /// A transaction's changes so far, and the objects as it sees them.

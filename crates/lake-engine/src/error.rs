@@ -109,6 +109,9 @@ impl From<DataFusionError> for Error {
         };
         let message = root.message();
         let message = message.split(DataFusionError::BACK_TRACE_SEP).next().unwrap_or_default();
-        Self::new(kind, message.trim())
+        // A call with the wrong types is the user's mistake, though DataFusion reports it as its own.
+        let call =
+            message.find("No function matches").filter(|_| message.contains("Internal error"));
+        Self::new(kind, message[call.unwrap_or(0)..].replace('\t', "  ").trim())
     }
 }

@@ -49,7 +49,10 @@ fn check_outside(lake: &Lake, path: &Path) -> Result<()> {
             "cannot write {}: that place belongs to the lake itself",
             path.display()
         ))
-        .with_hint(format!("choose a place outside {}", lake.0.data.root)));
+        .with_hint(format!(
+            "choose one that is not its catalog, and not in {}",
+            lake.0.data.root
+        )));
     }
     Ok(())
 }

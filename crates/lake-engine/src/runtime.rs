@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
 use crate::{Error, ErrorKind, Result};
@@ -33,7 +33,10 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     options.sql_parser.enable_ident_normalization = false;
     let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(crate::sql::ExprRules));
-    builder.build()
+    let mut state = builder.build();
+    // It only adds the rewrite to a list.
+    let _ = state.register_function_rewrite(Arc::new(crate::sql::Operands));
+    state
 });
 
 /// DataFusion, set up for one statement that starts now.

@@ -75,7 +75,7 @@ impl FileWriter {
                 FormatWriter::Csv(writer)
             }
             Format::Parquet => {
-                let properties = parquet::properties(options.compression.as_deref(), None)?.build();
+                let properties = parquet::properties(options.compression.as_deref(), None)?;
                 let encoder = Encoder::new(
                     file.try_clone()?,
                     columns,

@@ -13,6 +13,14 @@ pub struct Interval {
     pub micros: i64,
 }
 
+impl Interval {
+    /// The months, days and milliseconds that Parquet stores, if those hold it.
+    pub fn parquet_parts(self) -> Option<[u32; 3]> {
+        let millis = u32::try_from(self.micros / 1000).ok().filter(|_| self.micros % 1000 == 0)?;
+        Some([self.months.try_into().ok()?, self.days.try_into().ok()?, millis])
+    }
+}
+
 /// One cell. Its column's type gives the width, scale or unit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Value {

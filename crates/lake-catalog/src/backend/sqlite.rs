@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use lake_spec::{ColumnType, Error, ErrorKind, Result};
 use rusqlite::types::ValueRef;
@@ -16,14 +16,24 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Sqlite {
     connection: Connection,
     path: PathBuf,
+    /// For a connection that takes no locks, how the files were when it was made.
+    unlocked: Option<Stamp>,
+}
+
+/// When the catalog file was last written, and whether it has a write-ahead log.
+type Stamp = (Option<SystemTime>, bool);
+
+fn stamp(path: &Path) -> Stamp {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    (path.metadata().and_then(|file| file.modified()).ok(), Path::new(&log).exists())
 }
 
 impl Sqlite {
     /// Connects to a file that exists.
     pub(crate) fn open(path: &Path, access: Access) -> Result<Self> {
-        let mut log = path.as_os_str().to_owned();
-        log.push("-wal");
-        let has_log = Path::new(&log).exists();
+        let (before, mut unlocked) = (stamp(path), None);
+        let has_log = before.1;
         // A read-only connection would leave the WAL's two files behind. A writable one removes
         // them, but would also fold a log that is already there into the catalog file.
         let flags = match access {
@@ -34,6 +44,7 @@ impl Sqlite {
             connect(path, flags, access).or_else(|error| match error.sqlite_error_code() {
                 // In a folder that cannot be written, WAL mode opens only as an unchanging file.
                 Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) if !has_log => {
+                    unlocked = Some(before);
                     let escape = |byte: &u8| format!("%{byte:02X}");
                     let name: String =
                         path.as_os_str().as_encoded_bytes().iter().map(escape).collect();
@@ -45,6 +56,7 @@ impl Sqlite {
         Ok(Self {
             connection: connection.map_err(|error| explain(&error, path))?,
             path: path.to_owned(),
+            unlocked,
         })
     }
 
@@ -174,6 +186,9 @@ impl Backend for Sqlite {
     }
 
     fn begin_read(&mut self) -> Result<()> {
+        if self.unlocked.is_some_and(|before| before != stamp(&self.path)) {
+            *self = Self::open(&self.path, Access::ReadOnly)?;
+        }
         self.run("BEGIN")
     }
 
@@ -183,6 +198,11 @@ impl Backend for Sqlite {
     }
 
     fn commit(&mut self) -> Result<()> {
+        if self.unlocked.is_some_and(|before| before != stamp(&self.path)) {
+            let message =
+                format!("the catalog {} was written while it was being read", self.path.display());
+            return Err(Error::new(ErrorKind::Busy, message).hint("try again"));
+        }
         self.run("COMMIT")
     }
 

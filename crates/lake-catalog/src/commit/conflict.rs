@@ -1,6 +1,6 @@
 //! Whether changes can still be committed after the commits that they did not see.
 
-use lake_spec::{Column, Error, ErrorKind, Result, Subject, TableId};
+use lake_spec::{ChangeKind, Column, Error, ErrorKind, Result, Subject, TableId};
 
 use super::writer::changes_made;
 use crate::{Change, ChangeSet, Objects, Requirement, SnapshotRecord, State};
@@ -19,12 +19,12 @@ pub(super) fn check(
                 "snapshot {expected} was committed meanwhile, and has already expired"
             )));
         }
-        let broken = changes.requirements().iter().find_map(|Requirement::Unchanged(table)| {
-            record
-                .changes
-                .made_to(*table)
-                .any(|kind| !kind.is_maintenance())
-                .then_some(Subject::Id(table.0))
+        let broken = changes.requirements().iter().find_map(|requirement| {
+            let (table, breaks): (_, fn(ChangeKind) -> bool) = match *requirement {
+                Requirement::Unchanged(table) => (table, |kind| !kind.is_maintenance()),
+                Requirement::Unaltered(table) => (table, |kind| kind == ChangeKind::AlteredTable),
+            };
+            record.changes.made_to(table).any(breaks).then_some(Subject::Id(table.0))
         });
         if let Some(subject) =
             ours.conflict_with(&record.changes).map(|c| c.subject.clone()).or(broken)

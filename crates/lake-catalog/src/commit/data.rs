@@ -1,6 +1,8 @@
 //! The catalog rows for new data: files, inlined rows and statistics.
 
-use lake_spec::{Column, ColumnId, Error, ErrorKind, FileId, Result, TableColumnStats, TableId};
+use lake_spec::{
+    Column, ColumnId, ColumnType, Error, ErrorKind, FileId, Result, TableColumnStats, TableId,
+};
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
@@ -115,6 +117,12 @@ impl<'a> Writer<'a> {
         stats: &Stats,
     ) -> Result<()> {
         let leaves: Vec<_> = columns.iter().flat_map(Column::leaves).collect();
+        // A bound from when the column was a `float32` is not that value as a `float64`.
+        let sql =
+            "SELECT column_id FROM ducklake_column WHERE table_id = $1 AND column_type = 'float32'";
+        let once_narrow = self.db.query(sql, cells![table])?;
+        let once_narrow =
+            once_narrow.iter().map(|row| row.get(0).map(ColumnId)).collect::<Result<Vec<_>>>()?;
         let sql = "SELECT column_id, contains_null, contains_nan, min_value, max_value \
                    FROM ducklake_table_column_stats WHERE table_id = $1";
         for row in self.db.query(sql, cells![table])? {
@@ -123,7 +131,10 @@ impl<'a> Writer<'a> {
             let bounds = row.get::<String>(3).ok().zip(row.get::<String>(4).ok());
             let old =
                 TableColumnStats { contains_null: row.get(1)?, contains_nan: row.get(2)?, bounds };
-            let merged = stats.get(&id).and_then(|new| old.clone().merge(new, &leaf.column_type));
+            let merged = stats
+                .get(&id)
+                .filter(|_| leaf.column_type == ColumnType::Float32 || !once_narrow.contains(&id))
+                .and_then(|new| old.clone().merge(new, &leaf.column_type));
             if merged != Some(old) {
                 self.set_column_stats(table, id, merged)?;
             }

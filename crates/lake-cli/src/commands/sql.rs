@@ -68,7 +68,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             tell(format_args!("Time: {:.4} s", started.elapsed().as_secs_f64()));
         }
         if let Err(mut failure) = outcome {
-            if args.file.is_some() || statements.len() > 1 {
+            if args.file.is_some() || statements.last().is_some_and(|last| last.line() > 1) {
                 failure = failure.context(format_args!("{name}line {}", statement.line()));
             }
             if !args.keep_going {
@@ -100,6 +100,9 @@ async fn execute(global: &Global, runner: &mut Runner, statement: &Statement) ->
         Runner::EachAlone(session) => session.execute(statement).await?,
         Runner::AllAsOne(transaction) => transaction.execute(statement).await?,
     };
+    if let Some(rows) = outcome.rows_written.filter(|_| !statement.is_write()) {
+        tell(format_args!("Wrote {}", count(rows, "row")));
+    }
     report(global, outcome).await
 }
 

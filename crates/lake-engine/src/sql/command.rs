@@ -127,8 +127,7 @@ impl Grammar<'_, '_> {
     fn text(&mut self) -> Result<String> {
         let token = self.parser.next_token();
         match token.token {
-            Token::SingleQuotedString(text) | Token::EscapedStringLiteral(text) => Ok(text),
-            Token::DollarQuotedString(text) => Ok(text.value),
+            Token::SingleQuotedString(text) => Ok(text),
             _ => Ok(self.parser.expected("text in single quotes", token)?),
         }
     }
@@ -334,9 +333,7 @@ fn plain_value(parser: &mut Parser) -> Result<String> {
     let token = parser.next_token();
     match token.token {
         Token::Word(word) => Ok(word.value),
-        Token::Number(text, _)
-        | Token::SingleQuotedString(text)
-        | Token::EscapedStringLiteral(text) => Ok(text),
+        Token::Number(text, _) | Token::SingleQuotedString(text) => Ok(text),
         _ => Ok(parser.expected("a value", token)?),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use datafusion::sql::sqlparser::ast::{CastKind, DataType, Expr, Ident, ObjectName};
+use datafusion::sql::sqlparser::ast::{CastKind, DataType, Expr, Ident, ObjectName, UnaryOperator};
 use datafusion::sql::sqlparser::dialect::{Dialect, DuckDbDialect};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -14,6 +14,9 @@ use super::types::parse_type;
 
 /// The longest run of operators, as in `a + b + c`. The parser's own limit counts only nesting.
 const MAX_CHAIN: usize = 1000;
+
+/// `^` is the power, which binds tighter than `*` (40), and less so than a sign and `::` (50).
+const POWER_PRECEDENCE: u8 = 45;
 
 #[derive(Debug, Default)]
 pub(super) struct LakeDialect(pub(super) Spelling);
@@ -90,8 +93,22 @@ impl Dialect for LakeDialect {
         supports_trailing_commas,
     }
 
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::Caret).then_some(Ok(POWER_PRECEDENCE))
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
+            (Token::Minus, _) => {
+                parser.advance_token();
+                let operand = parser.parse_subexpr(POWER_PRECEDENCE);
+                Some(
+                    operand.map(|expr| Expr::UnaryOp {
+                        op: UnaryOperator::Minus,
+                        expr: Box::new(expr),
+                    }),
+                )
+            }
             (word, Token::LParen) if is_word(word, "cast") => {
                 Some(self.cast_call(parser, CastKind::Cast))
             }

@@ -6,13 +6,16 @@
 
 mod cast;
 mod command;
+mod ctes;
 mod defaults;
 mod dialect;
 mod execute;
 mod files;
 mod functions;
 mod insert;
+mod joins;
 mod naming;
+mod operands;
 mod parser;
 mod planner;
 mod provider;
@@ -27,6 +30,7 @@ mod virtuals;
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
 pub(crate) use self::naming::make_names_distinct;
+pub(crate) use self::operands::Operands;
 pub(crate) use self::planner::table_rows;
 pub(crate) use self::rules::ExprRules;
 pub(crate) use self::statement::Control;

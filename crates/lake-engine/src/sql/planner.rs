@@ -18,12 +18,12 @@ use futures::{StreamExt, TryStreamExt};
 use lake_spec::arrow::{Match, cast, column_of, columns_of, data_type, labelled_schema, to_values};
 use lake_spec::{Column, Value, sql_name};
 
-use super::naming;
 use super::provider::Provider;
 use super::relations::{Relations, Source};
 use super::rewrite::rewrite;
 use super::tokens::Spelling;
 use super::virtuals::{self, Wanted};
+use super::{joins, naming};
 use crate::names::unknown;
 use crate::scan::{LakeTable, Virtual};
 use crate::scope::Scope;
@@ -70,6 +70,7 @@ impl Planner {
     fn plan(&self, mut query: Box<ast::Query>) -> Result<Planned> {
         let state = self.0.state.clone();
         let aliases = rewrite(&mut query, &self.0.spelling)?;
+        joins::spell_out(&mut query, self)?;
         let plan = self.plan_with_virtual_columns(&query)?;
         let only_queries = SQLOptions::new()
             .with_allow_ddl(false)
@@ -90,7 +91,7 @@ impl Planner {
 
     /// Tables offer `rowid` and its kin only once a query has failed for the lack of one, so that
     /// they never hide, or clash with, a real column.
-    fn plan_with_virtual_columns(&self, query: &ast::Query) -> Result<LogicalPlan> {
+    pub(super) fn plan_with_virtual_columns(&self, query: &ast::Query) -> Result<LogicalPlan> {
         let provider = Provider::new(&self.0.state, Some(&self.0));
         let mut wanted = Vec::new();
         loop {

@@ -136,17 +136,9 @@ impl RelationPlanner for Planner {
         relation: TableFactor,
         _: &mut dyn RelationPlannerContext,
     ) -> DataFusionResult<RelationPlanning> {
-        let TableFactor::Table { name, alias, args, with_hints, sample, with_ordinality, .. } =
-            &relation
-        else {
+        let TableFactor::Table { name, alias, args, with_hints, .. } = &relation else {
             return Ok(RelationPlanning::Original(Box::new(relation)));
         };
-        // DataFusion would ignore them, and return all the rows.
-        if sample.is_some() || *with_ordinality {
-            return Err(
-                Error::unsupported("TABLESAMPLE and WITH ORDINALITY are not supported").into()
-            );
-        }
         let idents: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
         let mut parts: Vec<_> = idents.iter().map(|ident| ident.value.clone()).collect();
         let is_file = matches!(idents[..], [only] if only.quote_style == Some('\''));
@@ -219,7 +211,16 @@ impl Planner {
     fn scope_at(&self, at: At) -> Result<Scope> {
         let (now, past) = (&self.0.scope, Scope::load_blocking(&self.0.scope.lake, Some(at))?);
         let (pin, wanted) = (now.state.snapshot.id, past.state.snapshot.id);
-        if now.is_pinned && wanted > pin {
+        // A transaction sees nothing that was committed after it began.
+        if wanted > pin && !now.is_pinned {
+            return match at.0 {
+                lake_catalog::At::Time(_) => Scope::load_blocking(&now.lake, Some(pin.0.into())),
+                lake_catalog::At::Id(_) => Err(Error::not_found(format!(
+                    "snapshot {wanted} was committed after this transaction began"
+                ))),
+            };
+        }
+        if wanted > pin {
             return Err(Error::invalid(format!(
                 "snapshot {wanted} is later than snapshot {pin}, to which the lake is pinned"
             )));

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, DataType, Expr, FunctionArg, FunctionArgumentList, FunctionArguments, Ident,
-    ObjectName, Query, Select, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
+    self, AccessExpr, CastKind, DataType, Expr, FunctionArg, FunctionArgumentList,
+    FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, TableAlias, TableFactor,
+    VisitMut, VisitorMut,
 };
 use lake_spec::{Column, ColumnType, fold};
 
@@ -45,7 +46,13 @@ impl Rewriter<'_> {
     /// Names an expression that has no alias as DuckDB would, and unlike any other in its list.
     fn name_item(&mut self, item: &mut SelectItem, taken: &mut HashSet<String>) {
         match item {
-            SelectItem::ExprWithAlias { alias, .. } => self.note_alias(alias),
+            SelectItem::ExprWithAlias { alias, .. } => {
+                let spelled = self.spelling.of(alias);
+                while !taken.insert(alias.value.clone()) {
+                    alias.value.push(REPEATED);
+                }
+                self.aliases.add(&alias.value, spelled, self.depth);
+            }
             SelectItem::UnnamedExpr(expr) => {
                 let name = expression_name(expr, self.spelling);
                 let mut unique = name.as_deref().map_or_else(|| expr.to_string(), fold);
@@ -65,22 +72,7 @@ impl Rewriter<'_> {
     }
 
     fn cast(argument: Expr, to: &Column, is_try: bool) -> Expr {
-        let name = LakeCast::function_name(to, is_try);
-        let args = vec![FunctionArg::Unnamed(argument.into())];
-        Expr::Function(ast::Function {
-            name: ObjectName::from(vec![Ident::with_quote('"', name)]),
-            uses_odbc_syntax: false,
-            parameters: FunctionArguments::None,
-            args: FunctionArguments::List(FunctionArgumentList {
-                duplicate_treatment: None,
-                args,
-                clauses: Vec::new(),
-            }),
-            filter: None,
-            null_treatment: None,
-            over: None,
-            within_group: Vec::new(),
-        })
+        call(&LakeCast::function_name(to, is_try), vec![argument])
     }
 
     /// What to put in the place of an expression whose parts have not been visited yet.
@@ -102,15 +94,31 @@ impl Rewriter<'_> {
                 &type_of(&typed.data_type)?,
                 false,
             )),
+            // DataFusion takes `.name` only straight after a column, and elsewhere wants `.'name'`.
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                let is_column = matches!(**root, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+                for access in access_chain
+                    .iter_mut()
+                    .skip_while(|access| is_column && matches!(access, AccessExpr::Dot(_)))
+                {
+                    if let AccessExpr::Dot(Expr::Identifier(name)) = access {
+                        *access = AccessExpr::Dot(text(std::mem::take(&mut name.value)));
+                    }
+                }
+                None
+            }
             Expr::Dictionary(fields) => {
                 fields.iter_mut().for_each(|field| field.key.value = self.spelling.of(&field.key));
                 None
             }
-            _ => number_text(expr)
-                .filter(|digits| digits.parse::<i64>().is_err() && digits.parse::<i128>().is_ok())
-                .map(|digits| {
-                    Self::cast(text(digits), &Column::new("", ColumnType::Int128), false)
-                }),
+            Expr::Value(value) if matches!(value.value, ast::Value::HexStringLiteral(_)) => {
+                return Err(Error::unsupported("hexadecimal literals are not supported")
+                    .with_hint(r"write a number in decimal, and a blob as '\xAB'::BLOB"));
+            }
+            _ => number_text(expr).and_then(|digits| {
+                let to = Column::new("", exact_type(&digits)?);
+                Some(Self::cast(text(digits), &to, false))
+            }),
         })
     }
 }
@@ -149,6 +157,15 @@ impl VisitorMut for Rewriter<'_> {
         {
             self.note_column_aliases(alias);
         }
+        // DataFusion would ignore these, and return all the rows.
+        if let TableFactor::Table { sample: Some(_), .. }
+        | TableFactor::Table { with_ordinality: true, .. }
+        | TableFactor::Derived { sample: Some(_), .. } = factor
+        {
+            return ControlFlow::Break(Error::unsupported(
+                "TABLESAMPLE and WITH ORDINALITY are not supported",
+            ));
+        }
         ControlFlow::Continue(())
     }
 
@@ -160,4 +177,36 @@ impl VisitorMut for Rewriter<'_> {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// A call of the function with exactly this name.
+pub(super) fn call(name: &str, args: Vec<Expr>) -> Expr {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(arg.into())).collect();
+    Expr::Function(ast::Function {
+        name: ObjectName::from(vec![Ident::with_quote('"', name)]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList {
+            duplicate_treatment: None,
+            args,
+            clauses: Vec::new(),
+        }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+/// The type for a number literal that DataFusion's `BIGINT` or `DOUBLE` would not hold as typed.
+fn exact_type(digits: &str) -> Option<ColumnType> {
+    let Some((whole, fraction)) = digits.split_once('.').filter(|_| !digits.contains(['e', 'E']))
+    else {
+        return (digits.parse::<i64>().is_err() && digits.parse::<i128>().is_ok())
+            .then_some(ColumnType::Int128);
+    };
+    let significant = |text: &str| text.replace(['-', '.'], "").trim_matches('0').to_owned();
+    (significant(&digits.parse::<f64>().ok()?.to_string()) != significant(digits)).then_some(())?;
+    let precision = whole.trim_start_matches('-').len() + fraction.len();
+    ColumnType::decimal(precision.try_into().ok()?, fraction.len().try_into().ok()?)
 }

@@ -3,15 +3,15 @@
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column as ColumnRef, DFSchema, Result, ScalarValue, TableReference};
 use datafusion::functions::core::expr_fn::get_field;
+use datafusion::functions::math::expr_fn::power;
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr,
 };
 use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
-use lake_spec::arrow::column_of;
-use lake_spec::{ColumnType, same_name};
+use lake_spec::{Column, ColumnType, same_name};
 
-use super::cast::LakeCast;
+use super::operands::{cast_to, give_way, type_of};
 
 #[derive(Debug)]
 pub(crate) struct ExprRules;
@@ -22,24 +22,6 @@ fn member<'a>(data_type: &'a DataType, name: &str) -> Option<&'a Field> {
     fields.iter().map(AsRef::as_ref).find(|field: &&Field| same_name(field.name(), name))
 }
 
-/// Text in quotes takes the type of what it is compared with.
-fn adopt_type(literal: &mut Expr, other: &Expr, schema: &DFSchema) {
-    let (Expr::Literal(ScalarValue::Utf8(_), _), Ok((_, field))) =
-        (&*literal, other.to_field(schema))
-    else {
-        return;
-    };
-    let column = column_of(&field);
-    let column_type = &column.column_type;
-    // A cast to an integer or a decimal would round, and `x = '2.5'` would find 3.
-    let is_text_or_number =
-        matches!(column_type, ColumnType::Varchar | ColumnType::Json | ColumnType::Null)
-            || column_type.is_numeric();
-    if !is_text_or_number && column.check_supported().is_ok() {
-        *literal = LakeCast::function(column, false).call(vec![literal.clone()]);
-    }
-}
-
 impl ExprPlanner for ExprRules {
     fn plan_binary_op(
         &self,
@@ -47,9 +29,40 @@ impl ExprPlanner for ExprRules {
         schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator as Op;
-        if matches!(expr.op, Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq) {
-            adopt_type(&mut expr.left, &expr.right, schema);
-            adopt_type(&mut expr.right, &expr.left, schema);
+        let types = || [&expr.left, &expr.right].map(|side| type_of(side, schema).column_type);
+        let are_numbers = || types().iter().all(|t| t.is_numeric() || *t == ColumnType::Null);
+        let any = |wanted: ColumnType| types().contains(&wanted);
+        let common = match expr.op {
+            // DataFusion checks these before `Operands` runs, and would refuse a UUID beside text.
+            Op::Eq | Op::NotEq | Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => {
+                give_way(&mut expr.left, &expr.right, schema);
+                give_way(&mut expr.right, &expr.left, schema);
+                None
+            }
+            Op::Divide
+                if are_numbers() && any(ColumnType::Float32) && !any(ColumnType::Float64) =>
+            {
+                Some(ColumnType::Float32)
+            }
+            Op::Divide | Op::BitwiseXor if are_numbers() => Some(ColumnType::Float64),
+            Op::Plus | Op::Minus | Op::Multiply | Op::Modulo
+                if are_numbers() && any(ColumnType::Float64) =>
+            {
+                Some(ColumnType::Float64)
+            }
+            _ => None,
+        };
+        for side in [&mut expr.left, &mut expr.right] {
+            if let Some(common) =
+                common.clone().filter(|common| type_of(side, schema).column_type != *common)
+            {
+                cast_to(side, Column::new("", common));
+            }
+        }
+        match expr.op {
+            Op::BitwiseXor => return Ok(PlannerResult::Planned(power(expr.left, expr.right))),
+            Op::DuckIntegerDivide => expr.op = Op::Divide,
+            _ => {}
         }
         Ok(PlannerResult::Original(expr))
     }

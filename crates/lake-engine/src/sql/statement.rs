@@ -62,7 +62,8 @@ impl Statement {
         words.into_iter().find(|(name, _)| is_word(&word.token, name)).map(|(_, control)| control)
     }
 
-    pub(crate) fn is_write(&self) -> bool {
+    /// Whether it changes the lake, as opposed to reading it or writing a file.
+    pub fn is_write(&self) -> bool {
         ["create", "insert", "drop", "comment"].iter().any(|word| self.starts_with(word))
     }
 

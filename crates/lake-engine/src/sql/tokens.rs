@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::sql::sqlparser::ast::Ident;
+use datafusion::sql::sqlparser::ast::{DollarQuotedString, Ident};
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{
     Location, Token, TokenWithSpan, Tokenizer, Whitespace,
@@ -58,6 +58,10 @@ pub(super) fn tokenize(sql: &str) -> Result<(Vec<TokenWithSpan>, Spelling)> {
             Token::Word(word) if word.value.bytes().any(|byte| byte.is_ascii_uppercase()) => {
                 spelling.insert(token.span.start, word.value.clone());
                 word.value.make_ascii_lowercase();
+            }
+            Token::EscapedStringLiteral(text)
+            | Token::DollarQuotedString(DollarQuotedString { value: text, .. }) => {
+                token.token = Token::SingleQuotedString(std::mem::take(text));
             }
             Token::Number(digits, _) => digits.retain(|c| c != '_'),
             _ => {}

@@ -6,12 +6,13 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, Query, Select,
-    SelectItem, SelectItemQualifiedWildcardKind, TableFactor, TableWithJoins, VisitMut, VisitorMut,
+    ExcludeSelectItem, Expr, Ident, ObjectName, Query, Select, SelectItem,
+    SelectItemQualifiedWildcardKind, TableFactor, TableWithJoins, VisitMut, VisitorMut,
     WildcardAdditionalOptions,
 };
 use lake_spec::same_name;
 
+use super::ctes::CteScopes;
 use crate::scan::Virtual;
 use crate::scope::Scope;
 use crate::{Error, Result, TableName};
@@ -27,47 +28,43 @@ pub(super) fn expose(query: &mut Query, wanted: &[Wanted], scope: &Scope) -> Res
     if wanted.is_empty() {
         return Ok(());
     }
-    query.visit(&mut Exposer { wanted, scope, ctes: Vec::new() }).break_value().map_or(Ok(()), Err)
+    query
+        .visit(&mut Exposer { wanted, scope, ctes: CteScopes::default() })
+        .break_value()
+        .map_or(Ok(()), Err)
 }
 
 struct Exposer<'a> {
     wanted: &'a [Wanted],
     scope: &'a Scope,
-    /// For each enclosing query, the names of its CTEs and how many of them are defined so far.
-    ctes: Vec<(Vec<String>, usize)>,
+    ctes: CteScopes,
 }
 
 /// One relation of a `FROM` clause: what it is called there, and the columns that it was given.
 type Exposed = (Option<Ident>, Vec<Virtual>);
 
 impl Exposer<'_> {
-    fn table(
-        &self,
-        factor: &mut TableFactor,
-        found: &mut Vec<Exposed>,
-        merges_columns: &mut bool,
-    ) -> Result<()> {
+    fn table(&self, factor: &mut TableFactor, found: &mut Vec<Exposed>) {
         let (name, alias, hints) = match factor {
             TableFactor::Table { name, alias, with_hints, args: None, .. } => {
                 (name, alias, with_hints)
             }
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                return self.tables(table_with_joins, found, merges_columns);
+                return self.tables(table_with_joins, found);
             }
             TableFactor::Table { alias, .. } | TableFactor::Derived { alias, .. } => {
                 found.push((alias.as_ref().map(|alias| alias.name.clone()), Vec::new()));
-                return Ok(());
+                return;
             }
             _ => {
                 found.push((None, Vec::new()));
-                return Ok(());
+                return;
             }
         };
         let idents: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
         let called = alias.as_ref().map(|alias| &alias.name).or(idents.last().copied()).cloned();
-        let is_cte = |name: &String| {
-            self.ctes.iter().any(|(names, defined)| names[..*defined].contains(name))
-        };
+        let is_cte =
+            |name: &String| self.ctes.visible().iter().any(|cte| cte.alias.name.value == *name);
         let is_table = !matches!(idents[..], [only] if only.quote_style == Some('\'') || is_cte(&only.value))
             && alias.as_ref().is_none_or(|alias| alias.columns.is_empty());
         let table = self
@@ -90,53 +87,18 @@ impl Exposer<'_> {
             }
         }
         found.push((called, columns));
-        Ok(())
     }
 
-    fn tables(
-        &self,
-        from: &mut TableWithJoins,
-        found: &mut Vec<Exposed>,
-        merges_columns: &mut bool,
-    ) -> Result<()> {
-        self.table(&mut from.relation, found, merges_columns)?;
+    fn tables(&self, from: &mut TableWithJoins, found: &mut Vec<Exposed>) {
+        self.table(&mut from.relation, found);
         for join in &mut from.joins {
-            use JoinOperator as J;
-            self.table(&mut join.relation, found, merges_columns)?;
-            let (J::Join(on)
-            | J::Inner(on)
-            | J::Left(on)
-            | J::LeftOuter(on)
-            | J::Right(on)
-            | J::RightOuter(on)
-            | J::FullOuter(on)
-            | J::CrossJoin(on)
-            | J::Semi(on)
-            | J::LeftSemi(on)
-            | J::RightSemi(on)
-            | J::Anti(on)
-            | J::LeftAnti(on)
-            | J::RightAnti(on)) = &join.join_operator
-            else {
-                continue;
-            };
-            if *on == JoinConstraint::Natural {
-                return Err(Error::unsupported(
-                    "a NATURAL JOIN cannot be used beside rowid and its kin",
-                )
-                .with_hint("join with USING"));
-            }
-            *merges_columns |= matches!(on, JoinConstraint::Using(_));
+            self.table(&mut join.relation, found);
         }
-        Ok(())
     }
 
     fn select(&self, select: &mut Select) -> Result<()> {
-        let (mut found, mut merges_columns) = (Vec::new(), false);
-        select
-            .from
-            .iter_mut()
-            .try_for_each(|from| self.tables(from, &mut found, &mut merges_columns))?;
+        let mut found = Vec::new();
+        select.from.iter_mut().for_each(|from| self.tables(from, &mut found));
         let all: Vec<_> = found.iter().flat_map(|(_, columns)| columns.iter().copied()).collect();
         let is_shared = all.iter().enumerate().any(|(index, column)| all[..index].contains(column));
         let mut items = Vec::new();
@@ -148,9 +110,7 @@ impl Exposer<'_> {
                 // EXCLUDE cannot name a column that two tables have, so each table gets a `*` of its own.
                 SelectItem::Wildcard(options) => {
                     for (called, columns) in &found {
-                        let called = called
-                            .clone()
-                            .filter(|_| !merges_columns && options.to_string().is_empty());
+                        let called = called.clone().filter(|_| options.to_string().is_empty());
                         let called = called.ok_or_else(|| {
                             Error::unsupported("this * cannot be used beside rowid and its kin")
                                 .with_hint("write table.* for each table")
@@ -206,24 +166,12 @@ impl VisitorMut for Exposer<'_> {
     type Break = Error;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        let names: Vec<_> = query
-            .with
-            .iter()
-            .flat_map(|with| &with.cte_tables)
-            .map(|cte| cte.alias.name.value.clone())
-            .collect();
-        let defined =
-            if query.with.as_ref().is_some_and(|with| with.recursive) { names.len() } else { 0 };
-        self.ctes.push((names, defined));
+        self.ctes.enter(query);
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
-        self.ctes.pop();
-        // A query's CTEs are the first queries in it to be visited.
-        if let Some((names, defined)) = self.ctes.last_mut() {
-            *defined = names.len().min(*defined + 1);
-        }
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        self.ctes.leave(query);
         ControlFlow::Continue(())
     }
 

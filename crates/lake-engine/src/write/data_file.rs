@@ -9,7 +9,7 @@ use lake_formats::parquet::{Encoder, Purpose, properties};
 use lake_spec::Column;
 use lake_spec::arrow::StatsCollector;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterVersion};
+use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 
 use crate::data_path::ID_KEY;
 use crate::runtime::blocking;
@@ -31,7 +31,7 @@ pub(super) fn option<T: FromStr>(options: &Options, table: &Table, key: &str) ->
 /// How the files of one table are written.
 pub(super) struct FileSettings {
     folder: String,
-    properties: WriterProperties,
+    properties: WriterPropertiesBuilder,
     target_size: usize,
 }
 
@@ -70,7 +70,7 @@ impl FileSettings {
         }
         let target_size =
             option(options, table, "target_file_size")?.unwrap_or(DEFAULT_TARGET_SIZE);
-        Ok(Self { folder: scope.folder_of(table)?, properties: builder.build(), target_size })
+        Ok(Self { folder: scope.folder_of(table)?, properties: builder, target_size })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lake_catalog::{Change, Schema, Table};
+use lake_catalog::{Change, Requirement, Schema, Table};
 use lake_spec::{Column, ColumnType, Comment, SchemaId, StoredPath, TableId, same_name, sql_name};
 
 use super::{Pending, labels};
@@ -99,6 +99,8 @@ impl Pending {
             (Some(old), Existing::Replace) => {
                 labels::carry_over(&old.columns, &mut columns);
                 comment = comment.or_else(|| old.comment.clone());
+                // Or a label that someone corrects meanwhile would go back to the one carried over.
+                self.scope.changes_mut().require(Requirement::Unaltered(old.id));
                 self.scope.changes_mut().push(Change::DropTable(old.id));
             }
         }

@@ -3,6 +3,7 @@
 //! Rows flow one way: a stream is shaped to its table's columns, and the one sink then inlines it
 //! or writes Parquet files. Both, like definitions, become typed changes for the catalog.
 
+mod checks;
 mod data_file;
 mod ddl;
 mod labels;

@@ -6,9 +6,10 @@ use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::physical_expr::PhysicalExpr;
 use lake_catalog::Table;
-use lake_spec::arrow::{Match, cast, check_cast, repeat, schema, to_values};
-use lake_spec::{Column, ColumnDefault, ColumnType, Value, same_name, sql_name};
+use lake_spec::arrow::{Match, cast, check_cast, repeat, schema};
+use lake_spec::{Column, ColumnDefault, Value, same_name, sql_name};
 
+use super::checks::{check_storable, check_unchanged};
 use crate::names::unknown_column;
 use crate::{Error, Result, TableName, sql};
 
@@ -119,41 +120,10 @@ impl Shape {
         if !target.nulls_allowed && array.null_count() > 0 {
             return Err(Error::invalid("it is NOT NULL, and a row has no value for it"));
         }
-        Ok(array)
+        check_storable(&array, target).map(|()| array)
     }
 }
 
 pub(crate) fn blame(error: Error, table: &TableName, column: &Column) -> Error {
     error.context(format!("cannot write column {} of {table}", sql_name(&column.name)))
-}
-
-/// Fails if a cast has rounded a number, or cut a time.
-fn check_unchanged(before: &ArrayRef, from: &Column, after: &ArrayRef, to: &Column) -> Result<()> {
-    let (source, target) = (&from.column_type, &to.column_type);
-    let is_approximate = source.is_float() && target.is_float();
-    if source == target
-        || is_approximate
-        || source.is_nested()
-        || matches!(target, ColumnType::Varchar | ColumnType::Json)
-    {
-        return Ok(());
-    }
-    for (old, new) in to_values(before, from)?.into_iter().zip(to_values(after, to)?) {
-        match &old {
-            Value::Text(text) if *source == ColumnType::Varchar => {
-                drop(Value::parse_exactly(text, to)?)
-            }
-            Value::Text(_) => {}
-            _ if new.cast(target, source).is_ok_and(|back| back == old) => {}
-            _ => {
-                let text = old.to_text(from).unwrap_or_default();
-                return Err(Error::invalid(format!(
-                    "{text} would change if it were stored as {}",
-                    to.sql_type()
-                ))
-                .with_hint("to allow that, cast it in an INSERT statement"));
-            }
-        }
-    }
-    Ok(())
 }

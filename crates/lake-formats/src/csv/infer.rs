@@ -41,6 +41,7 @@ pub(super) struct Inference {
     first_misfit: Option<(usize, String)>,
     /// The first number with a point, if all of those could be thousands.
     first_point: Option<(usize, String)>,
+    is_point_in_doubt: bool,
 }
 
 impl Inference {
@@ -69,9 +70,15 @@ impl Inference {
         {
             for column in columns.iter_mut().filter(|column| column.first_point.is_some()) {
                 column.kinds.push(Kind::Text);
-                column.first_misfit = column.first_misfit.take().or(column.first_point.take());
+                column.is_point_in_doubt = true;
+                column.first_misfit = column.first_misfit.take().or(column.first_point.clone());
             }
         }
+    }
+
+    /// The line and value of a number whose point may stand between thousands.
+    pub(super) fn doubtful_point(&self) -> Option<&(usize, String)> {
+        self.first_point.as_ref().filter(|_| self.is_point_in_doubt)
     }
 
     /// The line and value that made text of a column whose values mostly have a type.

@@ -77,6 +77,17 @@ pub(crate) fn survey(
         check_is_header(&first, &inferences)?;
     }
 
+    for (name, inference) in names.iter().zip(&inferences) {
+        let is_number =
+            expected.iter().any(|c| same_name(&c.name, name) && c.column_type.is_numeric());
+        if let Some((line, value)) = inference.doubtful_point().filter(|_| is_number) {
+            return Err(Error::invalid(format!(
+                "line {line}, column {}: the point in {value} may stand between thousands",
+                sql_name(name)
+            ))
+            .hint("read the file as text in SQL, and cast the column"));
+        }
+    }
     let column = |(name, inference): (String, &Inference)| match expected
         .iter()
         .find(|c| same_name(&c.name, &name))

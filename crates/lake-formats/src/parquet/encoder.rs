@@ -9,10 +9,10 @@ use lake_spec::arrow::{Match, cast, data_type, labelled_schema};
 use lake_spec::{Column, ColumnId, ColumnType, Error, ErrorKind, Result, TimeUnit, sql_name};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
+use parquet::basic::{BrotliLevel, Compression, GzipLevel, Type, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 
 use super::interval::encode_intervals;
 use super::layout::map_children;
@@ -67,7 +67,7 @@ impl<W: Write + Send> Encoder<W> {
         output: W,
         columns: &[Column],
         purpose: Purpose<'_>,
-        mut properties: WriterProperties,
+        mut properties: WriterPropertiesBuilder,
     ) -> Result<Self> {
         let stored: Vec<_> = columns.iter().map(|column| stored_form(column, purpose)).collect();
         let fields = stored.iter().map(|column| {
@@ -75,13 +75,24 @@ impl<W: Write + Send> Encoder<W> {
             Ok(Field::new(&column.name, encoded.data_type().clone(), true))
         });
         let stored_schema = Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?));
+        let parquet_schema = schema::parquet_schema(&stored).map_err(failed)?;
+        // A float's bounds would leave NaN out, and DuckDB would then skip the rows that have one.
+        for leaf in parquet_schema
+            .columns()
+            .iter()
+            .filter(|leaf| matches!(leaf.physical_type(), Type::FLOAT | Type::DOUBLE))
+        {
+            properties = properties
+                .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);
+        }
+        let mut properties = properties.build();
         if let Purpose::Export { label } = purpose {
             add_encoded_arrow_schema_to_metadata(&portable_schema(&stored, label), &mut properties);
         }
         let options = ArrowWriterOptions::new()
             .with_properties(properties)
             .with_skip_arrow_metadata(true)
-            .with_parquet_schema(schema::parquet_schema(&stored).map_err(failed)?);
+            .with_parquet_schema(parquet_schema);
         let writer = ArrowWriter::try_new_with_options(output, Arc::clone(&stored_schema), options)
             .map_err(failed)?;
         Ok(Self { writer, columns: columns.iter().cloned().zip(stored).collect(), stored_schema })

@@ -47,16 +47,11 @@ pub(super) fn encode_intervals(array: &ArrayRef, column: &Column) -> Result<Arra
 fn encode(
     IntervalMonthDayNano { months, days, nanoseconds }: IntervalMonthDayNano,
 ) -> Result<Vec<u8>> {
-    let millis = u32::try_from(nanoseconds / NANOS_PER_MILLI)
-        .ok()
-        .filter(|_| nanoseconds % NANOS_PER_MILLI == 0);
-    if let (Ok(months), Ok(days), Some(millis)) =
-        (u32::try_from(months), u32::try_from(days), millis)
-    {
-        return Ok([months, days, millis].map(u32::to_le_bytes).concat());
+    let interval = Interval { months, days, micros: nanoseconds / 1000 };
+    if let Some(parts) = interval.parquet_parts() {
+        return Ok(parts.map(u32::to_le_bytes).concat());
     }
-    let interval = Value::Interval(Interval { months, days, micros: nanoseconds / 1000 });
-    let text = interval.to_scalar_text(&ColumnType::Interval).unwrap_or_default();
+    let text = Value::Interval(interval).to_scalar_text(&ColumnType::Interval).unwrap_or_default();
     Err(Error::invalid(format!("Parquet cannot hold the interval '{text}'"))
         .hint("it holds no negative part, no part of a millisecond, and at most 1193 hours; store a number of seconds"))
 }

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
-use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, TimestampMicrosecondType};
+use arrow::compute::{CastOptions, cast_with_options, is_null, nullif};
+use arrow::datatypes::{
+    DataType, Field, Float32Type, Float64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
+    TimestampMicrosecondType,
+};
 
 use super::fields::{data_type, element_field, entries_field, entry_fields, field, time_unit};
 use super::values::{reinterpret, repeat, ticks, to_array, to_values};
+use crate::text::time::DAY;
 use crate::{Column, ColumnType, Error, Result, Value, same_name, sql_name};
 
 /// How the fields of two structs are paired.
@@ -52,12 +56,17 @@ pub fn cast(array: &ArrayRef, from: &Column, to: &Column, by: Match) -> Result<A
         _ if source.is_nested() || target.is_nested() || !source.can_cast_to(target) => {
             Err(Error::invalid(format!("{} cannot be cast to {}", from.sql_type(), to.sql_type())))
         }
-        _ if source == target => normalize(array, to),
+        // Nothing here can tell whether bytes are well-known binary.
+        (T::Blob, T::Geometry) if by == Match::Name => {
+            Err(Error::invalid("BLOB cannot be cast to GEOMETRY"))
+        }
+        _ if source == target => normalize(array, to).map(with_plain_nans),
         // Stored JSON was checked when it was written.
         (T::Json, T::Varchar) => normalize(array, to),
         (T::Varchar, T::Json) if by == Match::Id => normalize(array, to),
         _ => {
-            let quick = arrow_agrees(source, target).then(|| strict(array, &data_type(to)).ok());
+            let quick = arrow_agrees(source, target)
+                .then(|| strict(array, &data_type(to)).ok().map(with_plain_nans));
             // The slow way also names the value that does not fit.
             quick.flatten().map_or_else(|| each(array, from, to, |v| v.cast(source, target)), Ok)
         }
@@ -78,6 +87,23 @@ fn arrow_agrees(from: &ColumnType, to: &ColumnType) -> bool {
     }
 }
 
+/// Arithmetic can give a NaN the minus sign, and Arrow then sorts it below every number.
+fn with_plain_nans(array: ArrayRef) -> ArrayRef {
+    if let Some(floats) = array
+        .as_primitive_opt::<Float64Type>()
+        .filter(|floats| floats.values().iter().any(|v| v.is_nan()))
+    {
+        return Arc::new(floats.unary::<_, Float64Type>(|v| if v.is_nan() { f64::NAN } else { v }));
+    }
+    if let Some(floats) = array
+        .as_primitive_opt::<Float32Type>()
+        .filter(|floats| floats.values().iter().any(|v| v.is_nan()))
+    {
+        return Arc::new(floats.unary::<_, Float32Type>(|v| if v.is_nan() { f32::NAN } else { v }));
+    }
+    array
+}
+
 fn strict(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
@@ -95,6 +121,17 @@ fn normalize(array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
                 }
             })?;
             reinterpret(&micros, to)
+        }
+        // The difference of two timestamps, which DuckDB gives as days and a rest.
+        (DataType::Duration(unit), _) => {
+            let unit = time_unit(*unit).nanos();
+            let intervals = ticks(array)?.try_unary::<_, IntervalMonthDayNanoType, _>(|count| {
+                let nanos = i128::from(count) * unit;
+                let days = i32::try_from(nanos / DAY)
+                    .map_err(|_| Error::invalid("a duration is too long for an INTERVAL"))?;
+                Ok::<_, Error>(IntervalMonthDayNano::new(0, days, (nanos % DAY) as i64))
+            })?;
+            Ok(Arc::new(intervals))
         }
         (_, to) => strict(array, &to),
     }
@@ -160,13 +197,19 @@ fn cast_struct(array: &ArrayRef, from: &Column, to: &Column, by: Match) -> Resul
             sql_name(&extra.name)
         )));
     }
+    // Arrow lets a NULL struct have values in its fields, and DataFusion would show them.
+    let is_absent = is_null(source)?;
+    let masked = |array: ArrayRef| -> Result<ArrayRef> {
+        let is_needed = source.null_count() > 0 && *array.data_type() != DataType::Null;
+        Ok(if is_needed { nullif(&array, &is_absent)? } else { array })
+    };
     let arrays = to.children.iter().enumerate().map(|(position, target)| {
         let mut fields = from.children.iter().zip(source.columns());
         let found =
             if by_position { fields.nth(position) } else { fields.find(|(f, _)| pairs(f, target)) };
         match (found, by) {
-            (Some((field, array)), _) => cast(array, field, target, by),
-            (None, Match::Id) => repeat(&target.initial_value()?, target, source.len()),
+            (Some((field, array)), _) => cast(&masked(Arc::clone(array))?, field, target, by),
+            (None, Match::Id) => masked(repeat(&target.initial_value()?, target, source.len())?),
             (None, Match::Name) => repeat(&Value::Null, target, source.len()),
         }
     });

@@ -24,8 +24,8 @@ impl Value {
         value.ok_or_else(|| not_valid(text, &column.sql_type()))
     }
 
-    /// Like [`Value::parse`], but a number that would be rounded, or a time that would be cut from
-    /// a date, is an error.
+    /// Like [`Value::parse`], but a number that would be rounded or lose its leading zeros, or a time
+    /// that would be cut from a date, is an error.
     pub fn parse_exactly(text: &str, column: &Column) -> Result<Self> {
         let value = Self::parse(text, column)?;
         let is_exact = match (&value, &column.column_type) {
@@ -34,9 +34,20 @@ impl Value {
             }
             (Self::Integer(_) | Self::Unsigned(_), _) => number::is_exact(text.trim(), 0),
             (Self::Date(_), _) => time::is_midnight(text.trim()),
+            (Self::Float(value), _) => {
+                text.trim().parse::<i128>().map_or(true, |whole| *value as i128 == whole)
+            }
             _ => true,
         };
-        if is_exact { Ok(value) } else { Err(not_valid(text, &column.sql_type())) }
+        // `007` and `+4412345` are identifiers, which a number would not keep.
+        let unsigned = text.trim().trim_start_matches('-').as_bytes();
+        let is_identifier = column.column_type.is_numeric()
+            && matches!(unsigned, [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+        if is_exact && !is_identifier {
+            Ok(value)
+        } else {
+            Err(not_valid(text, &column.sql_type()))
+        }
     }
 
     /// Reads text as a value of a type that is not nested.
@@ -86,11 +97,12 @@ impl Value {
         }
     }
 
-    /// Whether DuckDB can read this value back from its inlined text.
+    /// Whether DuckDB can read this value back from its inlined text, and flush it unchanged.
     ///
     /// It miscounts brackets within strings that lie two or more levels deep, its own text's too.
+    /// It cuts or wraps an interval that Parquet cannot hold, or else fails on it for ever.
     pub fn survives_inlining(&self, column: &Column) -> bool {
-        !nested::has_deep_bracket(self, column, 0)
+        !nested::is_at_risk(self, column, 0)
     }
 
     /// The text of an inlined value, or `None` for NULL.

@@ -29,12 +29,13 @@ pub(super) fn format(value: &Value, column: &Column) -> String {
     format!("{open}{}{close}", items.join(", "))
 }
 
-/// Whether a string or a field's name, at a `depth` of 2 or more, holds a bracket.
-pub(super) fn has_deep_bracket(value: &Value, column: &Column, depth: usize) -> bool {
+/// See [`Value::survives_inlining`]. `depth` counts the lists, structs and maps around the value.
+pub(super) fn is_at_risk(value: &Value, column: &Column, depth: usize) -> bool {
     let has_bracket = |text: &[u8]| text.iter().any(|byte| b"[]{}()".contains(byte));
-    let below = |value, column| has_deep_bracket(value, column, depth + 1);
+    let below = |value, column| is_at_risk(value, column, depth + 1);
     match (value, column.children.as_slice()) {
         (Value::Text(text), _) => depth >= 2 && has_bracket(text.as_bytes()),
+        (Value::Interval(interval), _) => interval.parquet_parts().is_none(),
         (Value::Blob(bytes), _) => depth >= 2 && has_bracket(bytes),
         (Value::List(items), [element]) => items.iter().any(|item| below(item, element)),
         (Value::Map(entries), [keys, values]) => {
