@@ -42,10 +42,10 @@ pub struct State {
 }
 
 impl Catalog {
-    /// Opens the SQLite catalog at an absolute path. It creates nothing.
-    pub fn open_sqlite(path: &Path, access: Access) -> Result<Self> {
+    /// Opens the SQLite catalog at an absolute path, and reads its settings. It creates nothing.
+    pub fn open_sqlite(path: &Path, access: Access) -> Result<(Self, Options)> {
         let catalog = Self::unopened(path, access);
-        catalog.read(|db| {
+        let options = catalog.read(|db| {
             if !db.has_table("ducklake_metadata")? {
                 let message = format!(
                     "{} is not a lake's catalog: it has no DuckLake tables",
@@ -55,7 +55,7 @@ impl Catalog {
             }
             catalog.load_options(db)
         })?;
-        Ok(catalog)
+        Ok((catalog, options))
     }
 
     /// Creates a SQLite catalog at an absolute path, with `first` as its snapshot 0.
@@ -92,11 +92,6 @@ impl Catalog {
             let snapshot = snapshots::find(db, at)?;
             Ok(State { objects: self.objects(db, &snapshot)?, snapshot, options })
         })
-    }
-
-    /// The settings as they are now.
-    pub fn options(&self) -> Result<Options> {
-        self.read(|db| self.load_options(db))
     }
 
     /// Another program may migrate the catalog while it is open, so each use checks the version.

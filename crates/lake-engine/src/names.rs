@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lake_spec::{fold, sql_name};
+use lake_spec::{Column, fold, same_name, split_name, sql_name};
 
 use crate::{Error, Result};
 
@@ -36,17 +36,7 @@ impl TableName {
 
 impl From<&str> for TableName {
     fn from(text: &str) -> Self {
-        let mut quoted = false;
-        let parts = text.split(|c| {
-            quoted ^= c == '"';
-            c == '.' && !quoted
-        });
-        let unquote =
-            |part: &str| match part.strip_prefix('"').and_then(|part| part.strip_suffix('"')) {
-                Some(inner) => inner.replace("\"\"", "\""),
-                None => part.to_owned(),
-            };
-        Self(parts.map(unquote).collect())
+        Self(split_name(text))
     }
 }
 
@@ -113,13 +103,14 @@ pub(crate) fn unknown(thing: String, wanted: &str, known: Vec<(String, String)>)
     }
 }
 
-/// The error for a column that is not among `columns`.
-pub(crate) fn unknown_column(
+/// The column of that name among the `columns` of `table`.
+pub(crate) fn find_column<'a>(
     name: &str,
     table: &TableName,
-    columns: &[lake_spec::Column],
-) -> Error {
-    let known =
-        columns.iter().map(|column| (column.name.clone(), sql_name(&column.name))).collect();
-    unknown(format!("column {} in {table}", sql_name(name)), name, known)
+    columns: &'a [Column],
+) -> Result<&'a Column> {
+    columns.iter().find(|column| same_name(&column.name, name)).ok_or_else(|| {
+        let known = columns.iter().map(|column| (column.name.clone(), sql_name(&column.name)));
+        unknown(format!("column {} in {table}", sql_name(name)), name, known.collect())
+    })
 }

@@ -132,12 +132,11 @@ impl OpenOptions {
         let location = location.as_ref().to_owned();
         blocking(move || {
             let path = location::find_catalog(&location)?;
-            let catalog = Catalog::open_sqlite(
+            let (catalog, options) = Catalog::open_sqlite(
                 &path,
                 if self.read_only { Access::ReadOnly } else { Access::ReadWrite },
             )?;
-            let data =
-                DataPath::resolve(&path, &catalog, &catalog.options()?, self.data_path.as_deref())?;
+            let data = DataPath::resolve(&path, &catalog, &options, self.data_path.as_deref())?;
             Ok::<_, Error>(self.into_lake(path, catalog, data))
         })
         .await

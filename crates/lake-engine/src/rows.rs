@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchReader};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -111,4 +111,14 @@ impl From<Rows> for SendableRecordBatchStream {
     fn from(rows: Rows) -> Self {
         Box::pin(RecordBatchStreamAdapter::new(rows.schema, rows.batches.err_into()))
     }
+}
+
+/// A batch that knows its length even if it has no columns, as those of `count(*)` do.
+pub(crate) fn record_batch(
+    schema: SchemaRef,
+    arrays: Vec<ArrayRef>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
 }

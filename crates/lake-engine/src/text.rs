@@ -3,17 +3,12 @@
 use std::time::SystemTime;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::Schema;
 use lake_formats::CsvWriter;
-use lake_spec::arrow::{column_of, columns_of, to_values};
+use lake_spec::arrow::{columns_of, to_values};
 use lake_spec::{Column, Time, Value};
 
 use crate::Result;
-
-/// A field's type as SQL spells it, such as `VARCHAR` or `DECIMAL(9,2)[]`.
-pub fn type_name(field: &Field) -> String {
-    column_of(field).sql_type()
-}
 
 /// An instant as the catalog records it: `2026-03-01 09:47:54.479588+00`.
 pub fn time(time: SystemTime) -> String {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{TableId, quote_name};
+use crate::names::split_unquoted;
+use crate::{TableId, quote_name, split_name};
 
 macro_rules! kinds {
     ($($kind:ident $token:literal $key:literal,)*) => {
@@ -116,10 +117,7 @@ impl ChangesMade {
                 }
                 (kind, Ok(id)) => changes.add(kind, Subject::Id(id)),
                 (kind, Err(_)) => {
-                    changes.add(
-                        kind,
-                        Subject::Name(split_unquoted(value, '.').map(unquote).collect()),
-                    );
+                    changes.add(kind, Subject::Name(split_name(value)));
                 }
             }
         }
@@ -144,19 +142,6 @@ impl ChangesMade {
         let entries = self.0.iter().filter(move |change| change.subject == Subject::Id(table.0));
         entries.map(|change| change.kind)
     }
-}
-
-fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    text.split(move |c| {
-        quoted ^= c == '"';
-        c == separator && !quoted
-    })
-}
-
-fn unquote(name: &str) -> String {
-    let inner = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
-    inner.map_or_else(|| name.to_owned(), |inner| inner.replace("\"\"", "\""))
 }
 
 impl fmt::Display for ChangesMade {

@@ -29,7 +29,7 @@ pub use changes::{ChangeKind, ChangeMade, ChangesMade, Subject};
 pub use column::{Column, ColumnDefault, Comment};
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
-pub use names::{fold, quote_name, quote_text, same_name, sql_name};
+pub use names::{fold, quote_name, quote_text, same_name, split_name, sql_name};
 pub use path::{StoredPath, is_absolute, url_scheme};
 pub use stats::{ColumnStats, TableColumnStats};
 pub use text::Time;

@@ -26,3 +26,21 @@ pub fn sql_name(name: &str) -> String {
         && name.chars().all(|c| c.is_alphabetic() || c.is_ascii_digit() || c == '_');
     if plain { name.to_owned() } else { quote_name(name) }
 }
+
+/// The parts of a dotted name such as `"my.schema".t`, without their quotes.
+pub fn split_name(text: &str) -> Vec<String> {
+    split_unquoted(text, '.').map(unquote).collect()
+}
+
+pub(crate) fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    text.split(move |c| {
+        quoted ^= c == '"';
+        c == separator && !quoted
+    })
+}
+
+fn unquote(name: &str) -> String {
+    let inner = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    inner.map_or_else(|| name.to_owned(), |inner| inner.replace("\"\"", "\""))
+}

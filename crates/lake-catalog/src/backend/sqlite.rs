@@ -71,6 +71,11 @@ impl Sqlite {
     fn run(&mut self, sql: &str) -> Result<()> {
         self.execute(sql, &[]).map(drop)
     }
+
+    /// Whether a catalog that is read without locks has been written since it was opened.
+    fn is_stale(&self) -> bool {
+        self.unlocked.is_some_and(|before| before != stamp(&self.path))
+    }
 }
 
 fn connect(path: &Path, flags: OpenFlags, access: Access) -> rusqlite::Result<Connection> {
@@ -186,7 +191,7 @@ impl Backend for Sqlite {
     }
 
     fn begin_read(&mut self) -> Result<()> {
-        if self.unlocked.is_some_and(|before| before != stamp(&self.path)) {
+        if self.is_stale() {
             *self = Self::open(&self.path, Access::ReadOnly)?;
         }
         self.run("BEGIN")
@@ -198,7 +203,7 @@ impl Backend for Sqlite {
     }
 
     fn commit(&mut self) -> Result<()> {
-        if self.unlocked.is_some_and(|before| before != stamp(&self.path)) {
+        if self.is_stale() {
             let message =
                 format!("the catalog {} was written while it was being read", self.path.display());
             return Err(Error::new(ErrorKind::Busy, message).hint("try again"));

@@ -4,9 +4,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions,
-};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
@@ -22,6 +20,7 @@ use roaring::RoaringTreemap;
 use super::file_columns::{self, Origin};
 use super::spec::ScanSpec;
 use super::{deletes, prune};
+use crate::rows::record_batch;
 use crate::storage::{Download, Storage};
 use crate::{Error, ErrorKind, Result};
 
@@ -215,12 +214,7 @@ impl Decoder {
                 positions.clone().map(|p| p.wrapping_add(*first)),
             )) as ArrayRef),
         });
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let all = RecordBatch::try_new_with_options(
-            Arc::clone(&self.schema),
-            arrays.collect::<Result<_, _>>()?,
-            &options,
-        )?;
+        let all = record_batch(Arc::clone(&self.schema), arrays.collect::<Result<_, _>>()?, rows)?;
 
         let mut deleted = self.deleted.iter();
         deleted.advance_to(positions.start.cast_unsigned());

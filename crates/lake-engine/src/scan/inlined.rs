@@ -1,6 +1,6 @@
 //! Inlined rows, in the columns that their table has now.
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use lake_catalog::InlinedRows;
 use lake_spec::Value;
@@ -8,6 +8,7 @@ use lake_spec::arrow::{Match, cast, repeat, to_array};
 
 use super::spec::{ScanColumn, ScanSpec, Virtual};
 use crate::Result;
+use crate::rows::record_batch;
 
 pub(super) fn read(
     inlined: &InlinedRows,
@@ -40,9 +41,5 @@ pub(super) fn read(
     let arrays = arrays
         .collect::<lake_spec::Result<_>>()
         .map_err(|e| e.context(format!("inlined rows of {}", spec.table)))?;
-    Ok(RecordBatch::try_new_with_options(
-        schema,
-        arrays,
-        &RecordBatchOptions::new().with_row_count(Some(rows.len())),
-    )?)
+    record_batch(schema, arrays, rows.len())
 }

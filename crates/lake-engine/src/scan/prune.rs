@@ -21,14 +21,19 @@ use parquet::basic::Type as PhysicalType;
 
 use super::spec::{Part, ScanColumn};
 
-/// Lower bounds, upper bounds and counts of NULLs, with an entry for each file or row group.
-type Summary = [Option<ArrayRef>; 3];
+#[derive(Clone, Copy)]
+enum Statistic {
+    Min,
+    Max,
+    NullCount,
+}
 
 struct Statistics<'a> {
     schema: &'a SchemaRef,
     columns: &'a [ScanColumn],
     rows: UInt64Array,
-    summarize: &'a dyn Fn(&Column) -> Option<Summary>,
+    /// One entry for each file or row group.
+    summarize: &'a dyn Fn(&Column, Statistic) -> Option<ArrayRef>,
 }
 
 impl Statistics<'_> {
@@ -42,10 +47,10 @@ impl Statistics<'_> {
             .unwrap_or_else(|| vec![true; self.rows.len()])
     }
 
-    fn summary(&self, column: &common::Column, index: usize) -> Option<ArrayRef> {
+    fn summary(&self, column: &common::Column, statistic: Statistic) -> Option<ArrayRef> {
         match self.columns.get(self.schema.index_of(&column.name).ok()?)? {
             ScanColumn::Stored(column) if !column.column_type.is_nested() => {
-                (self.summarize)(column)?[index].take()
+                (self.summarize)(column, statistic)
             }
             _ => None,
         }
@@ -54,15 +59,15 @@ impl Statistics<'_> {
 
 impl PruningStatistics for Statistics<'_> {
     fn min_values(&self, column: &common::Column) -> Option<ArrayRef> {
-        self.summary(column, 0)
+        self.summary(column, Statistic::Min)
     }
 
     fn max_values(&self, column: &common::Column) -> Option<ArrayRef> {
-        self.summary(column, 1)
+        self.summary(column, Statistic::Max)
     }
 
     fn null_counts(&self, column: &common::Column) -> Option<ArrayRef> {
-        self.summary(column, 2)
+        self.summary(column, Statistic::NullCount)
     }
 
     fn num_containers(&self) -> usize {
@@ -89,21 +94,25 @@ pub(super) fn files(
     schema: &SchemaRef,
     columns: &[ScanColumn],
 ) {
-    let summarize = |column: &Column| {
-        let stats = || {
-            parts.iter().map(|part| {
-                if let Part::File(file) = part { file.stats.get(&column.id) } else { None }
-            })
-        };
-        let bounds =
-            || stats().map(|stats| stats.filter(|_| !may_hold_nan(column, stats))?.bounds.as_ref());
-        let nulls: UInt64Array =
-            stats().map(|stats| u64::try_from(stats?.null_count?).ok()).collect();
-        Some([
-            to_array(bounds().map(|bounds| bounds.map_or(&Value::Null, |b| &b.0)), column).ok(),
-            to_array(bounds().map(|bounds| bounds.map_or(&Value::Null, |b| &b.1)), column).ok(),
-            Some(Arc::new(nulls) as ArrayRef),
-        ])
+    let summarize = |column: &Column, statistic| {
+        let stats = parts.iter().map(|part| {
+            if let Part::File(file) = part { file.stats.get(&column.id) } else { None }
+        });
+        let bounds = stats
+            .clone()
+            .map(|stats| stats.filter(|_| !may_hold_nan(column, stats))?.bounds.as_ref());
+        match statistic {
+            Statistic::Min => {
+                to_array(bounds.map(|b| b.map_or(&Value::Null, |b| &b.0)), column).ok()
+            }
+            Statistic::Max => {
+                to_array(bounds.map(|b| b.map_or(&Value::Null, |b| &b.1)), column).ok()
+            }
+            Statistic::NullCount => {
+                let counts = stats.map(|stats| u64::try_from(stats?.null_count?).ok());
+                Some(Arc::new(counts.collect::<UInt64Array>()) as ArrayRef)
+            }
+        }
     };
     let rows = parts.iter().map(|part| u64::try_from(part.stored_rows()).ok()).collect();
     let mut keep = Statistics { schema, columns, rows, summarize: &summarize }
@@ -122,7 +131,7 @@ pub(super) fn row_groups(
 ) -> Vec<bool> {
     let reader = layout.reader_metadata();
     let groups = reader.metadata().row_groups();
-    let summarize = |column: &Column| {
+    let summarize = |column: &Column, statistic| {
         let stored = layout.columns.iter().find(|stored| stored.id == column.id)?;
         // The converter goes by name, which in a file need not be unique.
         (layout.columns.iter().filter(|other| other.name == stored.name).count() == 1)
@@ -145,11 +154,13 @@ pub(super) fn row_groups(
         let typed = |array: Option<ArrayRef>| {
             cast(&array.filter(|_| has_bounds)?, stored, column, Match::Id).ok()
         };
-        Some([
-            typed(converter.row_group_mins(groups).ok()),
-            typed(converter.row_group_maxes(groups).ok()),
-            converter.row_group_null_counts(groups).ok().map(|counts| Arc::new(counts) as ArrayRef),
-        ])
+        match statistic {
+            Statistic::Min => typed(converter.row_group_mins(groups).ok()),
+            Statistic::Max => typed(converter.row_group_maxes(groups).ok()),
+            Statistic::NullCount => {
+                Some(Arc::new(converter.row_group_null_counts(groups).ok()?) as ArrayRef)
+            }
+        }
     };
     let rows = groups.iter().map(|group| u64::try_from(group.num_rows()).ok()).collect();
     Statistics { schema, columns, rows, summarize: &summarize }.may_match(predicate)

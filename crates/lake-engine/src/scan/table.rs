@@ -175,11 +175,11 @@ impl LakeTable {
             filters.iter().filter_map(|filter| ranges::of_filter(filter, &stored)).collect();
 
         let mut parts = self.parts(query).await?;
-        let qualified = DFSchema::try_from(Arc::clone(&self.schema))?;
+        let all_columns = DFSchema::try_from(Arc::clone(&self.schema))?;
         // A filter that cannot be used here prunes nothing; it is still applied to the rows.
         let unqualified = predicate.map(datafusion::logical_expr::expr_rewriter::unnormalize_col);
         if let Some(predicate) =
-            unqualified.and_then(|expr| state.create_physical_expr(expr, &qualified).ok())
+            unqualified.and_then(|expr| state.create_physical_expr(expr, &all_columns).ok())
         {
             prune::files(&mut parts, predicate, &self.schema, &self.columns);
         }

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
 use lake_spec::arrow::{Match, cast, check_cast, column_of, data_type, field};
 use lake_spec::{Column, ColumnType};
 
+use super::operands::type_of;
 use super::parser::parse_text;
 use super::types::parse_type;
 use crate::Error;
@@ -103,8 +104,8 @@ impl ScalarUDFImpl for LakeCast {
         context: &SimplifyContext,
     ) -> Result<ExprSimplifyResult> {
         let to = &self.to.column_type;
-        let from = args.first().and_then(|arg| arg.to_field(context.schema().as_ref()).ok());
-        let from = from.map_or(ColumnType::Null, |(_, field)| column_of(&field).column_type);
+        let from =
+            args.first().map_or(ColumnType::Null, |arg| type_of(arg, context.schema()).column_type);
         let widens = from
             .integer_range()
             .zip(to.integer_range())

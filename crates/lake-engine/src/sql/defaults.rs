@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::DFSchema;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::sql::sqlparser::ast::Expr;
 use lake_spec::arrow::{Match, cast, check_cast, to_array, to_values};
@@ -10,7 +9,7 @@ use lake_spec::{Column, ColumnDefault, ColumnType, Value, quote_text, sql_name};
 
 use super::insert::number_text;
 use super::parser::parse_text;
-use super::planner::{Planner, plan_expr, simplify};
+use super::planner::{Planner, compile_expr, plan_expr};
 use super::tokens::Spelling;
 use crate::{Error, Result, runtime};
 
@@ -79,7 +78,7 @@ pub(crate) fn compile_default(sql: &str) -> Result<(Arc<dyn PhysicalExpr>, Colum
         let (expr, spelling): (_, Spelling) =
             parse_text(sql, |parser, spelling| Ok((parser.parse_expr()?, spelling.clone())))?;
         let (expr, column) = plan_expr(&state, &spelling, expr)?;
-        Ok((state.create_physical_expr(simplify(&state, expr)?, &DFSchema::empty())?, column))
+        Ok((compile_expr(&state, expr)?, column))
     };
     compile().map_err(|error| error.context(format!("its default {sql}")))
 }

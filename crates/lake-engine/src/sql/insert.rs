@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::sql::sqlparser::ast::{self, Expr, Query, SelectItem, SetExpr, UnaryOperator};
 use lake_catalog::Table;
 use lake_spec::arrow::{Match, cast, columns_of, schema, to_array, to_values};
-use lake_spec::{Column, ColumnDefault, ColumnType, Value, same_name};
+use lake_spec::{Column, ColumnDefault, ColumnType, Value};
 
 use super::command::Insert;
 use super::parser::parse_text;
 use super::planner::Planner;
-use crate::names::unknown_column;
+use crate::names::find_column;
+use crate::rows::record_batch;
 use crate::write::{Casts, Pending, Shape, blame};
 use crate::{Error, Result, Rows, TableName};
 
@@ -41,10 +41,7 @@ pub(super) async fn run(pending: &mut Pending, planner: &Planner, insert: Insert
 }
 
 fn targets(table: &Table, name: &TableName, named: &[String]) -> Result<Vec<Column>> {
-    let find = |wanted: &String| {
-        let found = table.columns.iter().find(|column| same_name(&column.name, wanted));
-        found.cloned().ok_or_else(|| unknown_column(wanted, name, &table.columns))
-    };
+    let find = |wanted: &String| find_column(wanted, name, &table.columns).cloned();
     if named.is_empty() { Ok(table.columns.clone()) } else { named.iter().map(find).collect() }
 }
 
@@ -130,12 +127,7 @@ fn batch(columns: &[Column], cells: &[Vec<Value>], rows: usize) -> Result<Rows> 
         .zip(columns)
         .map(|(values, column)| to_array(values, column))
         .collect::<Result<_, _>>()?;
-    Ok(RecordBatch::try_new_with_options(
-        schema(columns),
-        arrays,
-        &RecordBatchOptions::new().with_row_count(Some(rows)),
-    )?
-    .into())
+    Ok(record_batch(schema(columns), arrays, rows)?.into())
 }
 
 /// The value of a cell that needs no query, or else the expression to compute.

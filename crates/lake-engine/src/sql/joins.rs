@@ -189,7 +189,7 @@ impl Joins<'_> {
     }
 
     fn find_key(&self, side: &mut Vec<Output>, key: &str) -> Result<usize> {
-        let typed = self.planner.0.spelling.any(key);
+        let typed = || self.planner.0.spelling.any(key);
         let found: Vec<_> = (0..side.len()).filter(|index| side[*index].name == key).collect();
         match (found.as_slice(), side.first().map(|first| first.expr.clone())) {
             ([index], _) => Ok(*index),
@@ -207,11 +207,11 @@ impl Joins<'_> {
                 Ok(side.len() - 1)
             }
             ([], _) => Err(unknown(
-                format!("column {typed} on one side of the join"),
+                format!("column {} on one side of the join", typed()),
                 key,
                 self.known(side),
             )),
-            _ => Err(Error::invalid(format!("column {typed} is ambiguous in this join"))
+            _ => Err(Error::invalid(format!("column {} is ambiguous in this join", typed()))
                 .with_hint("join with ON")),
         }
     }

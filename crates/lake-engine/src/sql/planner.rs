@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, DataFusionError, SchemaError};
 use datafusion::datasource::provider_as_source;
@@ -11,6 +11,7 @@ use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Volatility};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::planner::{PlannerContext, SqlToRel};
 use datafusion::sql::sqlparser::ast;
@@ -25,6 +26,7 @@ use super::tokens::Spelling;
 use super::virtuals::{self, Wanted};
 use super::{joins, naming};
 use crate::names::unknown;
+use crate::rows::record_batch;
 use crate::scan::{LakeTable, Virtual};
 use crate::scope::Scope;
 use crate::session::FileGate;
@@ -193,23 +195,15 @@ fn simplifier(state: &SessionState) -> ExprSimplifier {
     ExprSimplifier::new(context.build())
 }
 
-pub(super) fn simplify(state: &SessionState, expr: Expr) -> Result<Expr> {
-    Ok(simplifier(state).simplify(expr)?)
+/// Makes an expression from [`plan_expr`] ready to run.
+pub(super) fn compile_expr(state: &SessionState, expr: Expr) -> Result<Arc<dyn PhysicalExpr>> {
+    Ok(state.create_physical_expr(simplifier(state).simplify(expr)?, &DFSchema::empty())?)
 }
 
-pub(super) fn evaluate(
-    state: &SessionState,
-    expr: Expr,
-    column: Column,
-) -> Result<(Value, Column)> {
-    let expr = state.create_physical_expr(simplify(state, expr)?, &DFSchema::empty())?;
-    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-    let array = expr.evaluate(&RecordBatch::try_new_with_options(
-        lake_spec::arrow::schema(&[]),
-        Vec::new(),
-        &one_row,
-    )?)?;
-    Ok((to_values(&array.into_array(1)?, &column)?.pop().unwrap_or(Value::Null), column))
+fn evaluate(state: &SessionState, expr: Expr, column: Column) -> Result<(Value, Column)> {
+    let one_row = record_batch(lake_spec::arrow::schema(&[]), Vec::new(), 1)?;
+    let array = compile_expr(state, expr)?.evaluate(&one_row)?.into_array(1)?;
+    Ok((to_values(&array, &column)?.pop().unwrap_or(Value::Null), column))
 }
 
 impl Planned {
@@ -235,12 +229,8 @@ impl Planned {
                     false => cast(array, &column_of(field), column, Match::Name),
                 },
             );
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(
-                Arc::clone(&batch_schema),
-                arrays.collect::<Result<_, _>>()?,
-                &options,
-            )?)
+            let arrays = arrays.collect::<Result<_, _>>()?;
+            record_batch(Arc::clone(&batch_schema), arrays, batch.num_rows())
         };
         Ok(Rows::from_stream(schema, batches.err_into::<Error>().map(move |batch| conform(batch?))))
     }

@@ -123,8 +123,9 @@ impl Relations {
         virtuals: &[Virtual],
         is_current: bool,
     ) -> Result<Arc<dyn TableSource>> {
-        let table =
-            scope.table(&TableName(folded.iter().map(|part| self.spelling.any(part)).collect()))?;
+        // The second try fails too, and shows the name as it was typed.
+        let typed = || TableName(folded.iter().map(|part| self.spelling.any(part)).collect());
+        let table = scope.table(&TableName(folded.to_vec())).or_else(|_| scope.table(&typed()))?;
         let provider = LakeTable::folded(scope.clone(), Arc::clone(table), virtuals);
         Ok(self.add(Arc::new(provider), &table.columns, is_current.then_some(table.id)))
     }

@@ -34,7 +34,7 @@ impl Spelling {
             .unwrap_or_else(|| folded.to_owned())
     }
 
-    /// Some spelling of a folded name, for when its place is no longer known.
+    /// Some spelling of a folded name, for an error: this searches the whole script.
     pub(super) fn any(&self, folded: &str) -> String {
         let typed = self.0.iter().filter(|(_, typed)| fold(typed) == folded).min();
         typed.map_or_else(|| folded.to_owned(), |(_, typed)| typed.clone())

@@ -6,7 +6,7 @@ use lake_catalog::{Change, Requirement, Schema, Table};
 use lake_spec::{Column, ColumnType, Comment, SchemaId, StoredPath, TableId, same_name, sql_name};
 
 use super::{Pending, labels};
-use crate::names::{DEFAULT_SCHEMA, check_new_name, unknown_column};
+use crate::names::{DEFAULT_SCHEMA, check_new_name, find_column};
 use crate::{Error, ErrorKind, Result, TableName};
 
 /// What to do if the name is taken.
@@ -133,12 +133,7 @@ impl Pending {
         text: Option<String>,
     ) -> Result<()> {
         let table = self.scope.table(name)?;
-        let find = |wanted| {
-            let found = table.columns.iter().find(|column| same_name(&column.name, wanted));
-            found
-                .map(|column| column.id)
-                .ok_or_else(|| unknown_column(wanted, name, &table.columns))
-        };
+        let find = |wanted| find_column(wanted, name, &table.columns).map(|column| column.id);
         let change =
             Change::Comment { table: table.id, column: column.map(find).transpose()?, text };
         self.scope.changes_mut().push(change);

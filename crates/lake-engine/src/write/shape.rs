@@ -10,7 +10,7 @@ use lake_spec::arrow::{Match, cast, check_cast, repeat, schema};
 use lake_spec::{Column, ColumnDefault, Value, same_name, sql_name};
 
 use super::checks::{check_storable, check_unchanged};
-use crate::names::unknown_column;
+use crate::names::find_column;
 use crate::{Error, Result, TableName, sql};
 
 /// Which casts may change a value.
@@ -46,9 +46,7 @@ impl Shape {
         casts: Casts,
     ) -> Result<Self> {
         for (index, column) in input.iter().enumerate() {
-            if !table.columns.iter().any(|target| same_name(&target.name, &column.name)) {
-                return Err(unknown_column(&column.name, &name, &table.columns));
-            }
+            find_column(&column.name, &name, &table.columns)?;
             if input[..index].iter().any(|other| same_name(&other.name, &column.name)) {
                 return Err(Error::invalid(format!(
                     "column {} is given twice",

@@ -47,14 +47,15 @@ pub(crate) fn survey(
     while more {
         if !record.is_blank() {
             dialect.check_decoded(&record)?;
-            if record.filled_len() > first.len() {
+            let filled = record.filled_len();
+            if filled > first.len() {
                 return Err(wrong_width(&record, first.len()));
             }
             if record.len() < shortest.len() {
                 shortest = record.clone();
             }
-            width = width.max(record.filled_len());
-            empty_rows += usize::from(record.filled_len() == 0 && first.len() > 1);
+            width = width.max(filled);
+            empty_rows += usize::from(filled == 0 && first.len() > 1);
             for (inference, text) in inferences.iter_mut().zip(record.fields()) {
                 inference.see(record.line, text.unwrap_or_default());
             }
@@ -72,14 +73,13 @@ pub(crate) fn survey(
     inferences.truncate(width);
     Inference::settle_points(&mut inferences, dialect.separator);
     let names = column_names(&first, width, has_header, &mut notes);
-    let is_expected = |name: &String| expected.iter().any(|column| same_name(&column.name, name));
-    if options.header.is_none() && !names.iter().all(is_expected) {
+    let find_expected = |name: &str| expected.iter().find(|column| same_name(&column.name, name));
+    if options.header.is_none() && names.iter().any(|name| find_expected(name).is_none()) {
         check_is_header(&first, &inferences)?;
     }
 
     for (name, inference) in names.iter().zip(&inferences) {
-        let is_number =
-            expected.iter().any(|c| same_name(&c.name, name) && c.column_type.is_numeric());
+        let is_number = find_expected(name).is_some_and(|known| known.column_type.is_numeric());
         if let Some((line, value)) = inference.doubtful_point().filter(|_| is_number) {
             return Err(Error::invalid(format!(
                 "line {line}, column {}: the point in {value} may stand between thousands",
@@ -88,10 +88,7 @@ pub(crate) fn survey(
             .hint("read the file as text in SQL, and cast the column"));
         }
     }
-    let column = |(name, inference): (String, &Inference)| match expected
-        .iter()
-        .find(|c| same_name(&c.name, &name))
-    {
+    let column = |(name, inference): (String, &Inference)| match find_expected(&name) {
         Some(known) => Column::nested(name, known.column_type.clone(), known.children.clone()),
         None if options.all_text => Column::new(name, ColumnType::Varchar),
         None => {
