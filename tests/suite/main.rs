@@ -12,6 +12,8 @@ mod library;
 mod locations;
 mod pilot;
 mod pruning;
+#[cfg(unix)]
+mod shell;
 mod sql;
 mod stored_formats;
 mod support;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lake_engine::{At, ErrorKind, Lake, OpenOptions, Reader, Rows, Session};
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, Format};
+use crate::output::{self, Format, Style};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -105,7 +105,11 @@ impl Global {
         })
     }
 
+    pub(crate) fn style(&self) -> Style {
+        Style { format: self.format, fit: None }
+    }
+
     pub(crate) async fn print(&self, rows: impl Into<Rows>) -> Result {
-        output::print(rows.into(), self.format).await
+        output::print(rows.into(), self.style()).await
     }
 }

@@ -1,14 +1,19 @@
 //! The `lake` command, on nothing but the public API of `lake-engine`.
 //!
 //! Each command is a file in `commands`, with an `Args` whose doc comments are its help. Rows go to
-//! standard output through `output`; everything else goes to standard error.
+//! standard output through `output`; everything else goes to standard error. Statements run through
+//! `script`, whether they come from a file or from the `shell`.
 //!
 //! This library exists for the binary and its tests. To embed a lake, depend on `lake-engine`.
 
 mod commands;
 mod failure;
 mod global;
+mod interrupt;
+mod main_thread;
 mod output;
+mod script;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -35,6 +40,10 @@ struct Cli {
     global: global::Global,
 }
 
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()
+}
+
 /// Runs the command in this process's arguments.
 #[doc(hidden)]
 #[must_use]
@@ -45,11 +54,8 @@ pub fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let run = || -> Result<(), Failure> {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .thread_stack_size(STACK_SIZE)
-            .build()?;
-        let outcome = runtime.block_on(runtime.spawn(async move { command.run(&global).await }));
+        let runtime = runtime()?;
+        let outcome = main_thread::serve(&runtime, async move { command.run(&global).await });
         outcome.map_err(|error| Failure::new(format!("internal error: {error}")))?
     };
     match run() {

@@ -2,10 +2,11 @@ use std::path::{Path, PathBuf};
 
 use lake_engine::Statement;
 
-use super::{describe, log, sql, tables};
+use super::{describe, log, tables};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::tell;
+use crate::script::report;
 
 /// Build a small clinical lake from generated data, correct a record, and read the history
 #[derive(clap::Args)]
@@ -54,7 +55,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             let start =
                 above.iter().rposition(|line| !line.starts_with("-- ")).map_or(0, |line| line + 1);
             above[start..].iter().for_each(tell);
-            sql::report(global, session.execute(&statement).await?).await?;
+            report(session.execute(&statement).await?, global.style()).await?;
         }
     }
 

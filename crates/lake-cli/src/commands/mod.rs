@@ -1,5 +1,6 @@
 //! The commands, one file each.
 
+mod completions;
 mod demo;
 mod describe;
 mod export;
@@ -28,6 +29,7 @@ pub(crate) enum Command {
     Describe(describe::Args),
     Files(files::Args),
     Log(log::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -43,6 +45,7 @@ impl Command {
             Self::Describe(args) => describe::run(global, args).await,
             Self::Files(args) => files::run(global, args).await,
             Self::Log(args) => log::run(global, args).await,
+            Self::Completions(args) => completions::run(&args),
         }
     }
 }

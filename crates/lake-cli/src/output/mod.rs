@@ -1,5 +1,6 @@
 //! Rows on standard output, and words on standard error.
 
+mod fitted;
 mod listing;
 mod table;
 
@@ -10,6 +11,8 @@ use lake_engine::arrow::array::RecordBatch;
 use lake_engine::arrow::datatypes::SchemaRef;
 use lake_engine::{Commit, Rows, text};
 
+use self::fitted::Fitted;
+pub(crate) use self::fitted::MaxRows;
 pub(crate) use self::listing::Listing;
 use self::table::Table;
 use crate::failure::{Failure, Result};
@@ -22,6 +25,13 @@ pub(crate) enum Format {
     Json,
     Jsonl,
     Markdown,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    pub(crate) format: Format,
+    /// Set to have tables fit the terminal's window.
+    pub(crate) fit: Option<MaxRows>,
 }
 
 /// Writes a line to standard error. If that is closed there is nobody left to tell.
@@ -50,10 +60,10 @@ pub(crate) fn count(number: impl std::fmt::Display, noun: &str) -> String {
 }
 
 /// Prints rows as they come. A reader that has had enough, as `head` does, is no error.
-pub(crate) async fn print(mut rows: Rows, format: Format) -> Result {
+pub(crate) async fn print(mut rows: Rows, style: Style) -> Result {
     // The first batch comes before the header, so that a query that fails at once prints nothing.
     let mut batch = rows.try_next().await?;
-    let (mut printer, mut text) = Printer::start(format, rows.schema())?;
+    let (mut printer, mut text) = Printer::start(style, rows.schema())?;
     while let Some(next) = batch {
         text += &printer.rows(&next)?;
         if !write(&std::mem::take(&mut text))? {
@@ -61,11 +71,11 @@ pub(crate) async fn print(mut rows: Rows, format: Format) -> Result {
         }
         batch = rows.try_next().await?;
     }
-    write(&(text + &printer.finish())).map(drop)
+    write(&(text + &printer.finish()?)).map(drop)
 }
 
 /// Returns whether anyone is still reading.
-fn write(text: &str) -> Result<bool> {
+pub(crate) fn write(text: &str) -> Result<bool> {
     let mut output = io::stdout().lock();
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
         Ok(()) => Ok(true),
@@ -76,6 +86,7 @@ fn write(text: &str) -> Result<bool> {
 
 enum Printer {
     Table(Table),
+    Fitted(Fitted),
     Delimited(char),
     Json { is_empty: bool },
     JsonLines,
@@ -83,11 +94,15 @@ enum Printer {
 }
 
 impl Printer {
-    fn start(format: Format, schema: SchemaRef) -> Result<(Self, String)> {
+    fn start(style: Style, schema: SchemaRef) -> Result<(Self, String)> {
         let delimited =
             |separator| Ok((Self::Delimited(separator), text::csv_header(&schema, separator)?));
-        match format {
-            Format::Table => Ok((Self::Table(Table::new(&schema)), String::new())),
+        match style.format {
+            Format::Table => {
+                let fitted = style.fit.and_then(|max_rows| Fitted::to_window(&schema, max_rows));
+                let whole = || Self::Table(Table::new(&schema));
+                Ok((fitted.map_or_else(whole, Self::Fitted), String::new()))
+            }
             Format::Csv => delimited(','),
             Format::Tsv => delimited('\t'),
             Format::Json => Ok((Self::Json { is_empty: true }, "[".into())),
@@ -108,6 +123,10 @@ impl Printer {
     fn rows(&mut self, batch: &RecordBatch) -> Result<String> {
         Ok(match self {
             Self::Table(table) => table.add(text::cells(batch)?),
+            Self::Fitted(fitted) => {
+                fitted.add(batch);
+                String::new()
+            }
             Self::Delimited(separator) => text::csv_rows(batch, *separator)?,
             Self::Json { is_empty } => {
                 let item =
@@ -119,12 +138,13 @@ impl Printer {
         })
     }
 
-    fn finish(self) -> String {
-        match self {
+    fn finish(self) -> Result<String> {
+        Ok(match self {
             Self::Table(table) => table.finish(),
+            Self::Fitted(fitted) => fitted.finish()?,
             Self::Json { is_empty } => if is_empty { "]\n" } else { "\n]\n" }.into(),
             Self::Delimited(_) | Self::JsonLines | Self::Markdown => String::new(),
-        }
+        })
     }
 }
 

@@ -25,12 +25,14 @@ pub(super) fn printable(text: &str) -> String {
 impl Table {
     pub(super) fn new(schema: &Schema) -> Self {
         let fields = || schema.fields().iter();
-        let header = fields().map(|field| printable(field.name())).collect();
-        Self {
-            is_number: fields().map(|field| field.data_type().is_numeric()).collect(),
-            widths: Vec::new(),
-            held: vec![header],
-        }
+        Self::with_header(
+            fields().map(|field| printable(field.name())).collect(),
+            fields().map(|field| field.data_type().is_numeric()).collect(),
+        )
+    }
+
+    pub(super) fn with_header(header: Vec<String>, is_number: Vec<bool>) -> Self {
+        Self { is_number, widths: Vec::new(), held: vec![header] }
     }
 
     /// Returns what can be printed so far.

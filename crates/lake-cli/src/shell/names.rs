@@ -1,0 +1,54 @@
+//! The names that a session can see.
+
+use lake_engine::{Session, text};
+
+const COLUMNS: &str = "SELECT table_catalog, table_schema, table_name, column_name \
+    FROM information_schema.columns \
+    ORDER BY table_catalog, table_schema, table_name, ordinal_position";
+
+#[derive(Default)]
+pub(super) struct Names {
+    pub(super) tables: Vec<Table>,
+    /// The catalog and schema of a name that has none.
+    pub(super) current: [String; 2],
+}
+
+/// A table or a view.
+pub(super) struct Table {
+    /// Its catalog, schema and name.
+    pub(super) path: [String; 3],
+    pub(super) columns: Vec<String>,
+}
+
+impl Names {
+    /// `None` if they cannot be had, which is not worth an error.
+    pub(super) async fn load(session: &mut Session) -> Option<Self> {
+        let columns = rows(session, COLUMNS).await?;
+        let current = rows(session, "SELECT current_database(), current_schema()").await;
+        let current = current.and_then(|mut rows| rows.pop());
+        Some(Self::new(columns, current.unwrap_or_else(|| ["lake", "main"].map(String::from))))
+    }
+
+    pub(super) fn new(columns: Vec<[String; 4]>, current: [String; 2]) -> Self {
+        let mut tables: Vec<Table> = Vec::new();
+        for [catalog, schema, name, column] in columns {
+            let path = [catalog, schema, name];
+            match tables.last_mut().filter(|table| table.path == path) {
+                Some(table) => table.columns.push(column),
+                None => tables.push(Table { path, columns: vec![column] }),
+            }
+        }
+        Self { tables, current }
+    }
+}
+
+async fn rows<const N: usize>(session: &mut Session, sql: &str) -> Option<Vec<[String; N]>> {
+    let mut rows = Vec::new();
+    for batch in session.query(sql).await.ok()?.batches().await.ok()? {
+        let whole = |row: Vec<Option<String>>| {
+            <[String; N]>::try_from(row.into_iter().flatten().collect::<Vec<_>>()).ok()
+        };
+        rows.extend(text::cells(&batch).ok()?.into_iter().filter_map(whole));
+    }
+    Some(rows)
+}
