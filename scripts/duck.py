@@ -16,7 +16,7 @@ Row = list[str | None]
 def connect() -> duckdb.DuckDBPyConnection:
     """Starts DuckDB with the extensions from their wheels, and downloads nothing."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for name in ("sqlite_scanner", "ducklake"):
+    for name in ("sqlite_scanner", "ducklake", "tpch"):
         folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")

@@ -4,8 +4,10 @@
 mod bad_input;
 mod cli;
 mod conformance;
+mod differential;
 mod docs;
 mod files;
+mod generated;
 mod interop;
 mod labels;
 mod library;
@@ -17,4 +19,5 @@ mod shell;
 mod sql;
 mod stored_formats;
 mod support;
+mod tpch;
 mod transactions;

@@ -11,14 +11,18 @@ pub(crate) struct DuckDb {
 }
 
 impl DuckDb {
-    pub(crate) fn start(folder: impl AsRef<Path>) -> Self {
+    /// A command that runs one of our scripts in the Python that has DuckDB.
+    pub(crate) fn script(name: &str) -> Command {
         let python = std::env::var("LAKE_DUCKDB_PYTHON")
             .expect("run scripts/test.sh, which installs DuckDB");
         let mut command = Command::new(python);
+        command.arg(repository().join("scripts").join(name)).env("PYTHONUTF8", "1");
         command
-            .arg(repository().join("scripts/duck.py"))
-            .current_dir(folder)
-            .env("PYTHONUTF8", "1");
+    }
+
+    pub(crate) fn start(folder: impl AsRef<Path>) -> Self {
+        let mut command = Self::script("duck.py");
+        command.current_dir(folder);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { answers: BufReader::new(child.stdout.take().unwrap()), child }
     }
@@ -34,14 +38,24 @@ impl DuckDb {
         this
     }
 
-    #[track_caller]
-    pub(crate) fn cells(&mut self, sql: &str) -> Cells {
+    /// The rows, or DuckDB's error message.
+    pub(crate) fn try_cells(&mut self, sql: &str) -> Result<Cells, String> {
         writeln!(self.child.stdin.as_mut().unwrap(), "{}", serde_json::Value::from(sql)).unwrap();
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
         let answer: serde_json::Value = serde_json::from_str(&line).unwrap();
-        assert!(answer["error"].is_null(), "DuckDB failed on {sql}\n{}", answer["error"]);
-        serde_json::from_value(answer["rows"].clone()).unwrap()
+        match answer["error"].as_str() {
+            Some(error) => Err(error.to_owned()),
+            None => Ok(serde_json::from_value(answer["rows"].clone()).unwrap()),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn cells(&mut self, sql: &str) -> Cells {
+        match self.try_cells(sql) {
+            Ok(cells) => cells,
+            Err(error) => panic!("DuckDB failed on {sql}\n{error}"),
+        }
     }
 
     #[track_caller]

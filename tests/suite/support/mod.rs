@@ -1,7 +1,9 @@
 //! What the tests share.
 
+pub(crate) mod answer;
 mod cli;
 mod duckdb;
+pub(crate) mod recording;
 mod store;
 
 use std::collections::BTreeMap;
