@@ -254,7 +254,7 @@ fn tables_fit_the_window() {
     shell.pty.resize(Size::new(24, 400)).unwrap();
     shell.enter(".maxrows 3");
     shell.shows(query, "20000 rows (3 shown), 5 columns\n");
-    shell.shows("EXPLAIN FROM dm;", "physical_plan\n  ");
+    shell.shows("EXPLAIN FROM dm;", "Scan of dm at snapshot");
 }
 
 #[test]

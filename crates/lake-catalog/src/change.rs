@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lake_spec::{ColumnId, ColumnStats, Comment, SchemaId, TableId, Value, ViewId};
 
-use crate::{Macro, Objects, Schema, Table};
+use crate::{Macro, Objects, Schema, Table, View};
 
 /// Statistics by leaf column.
 pub type Stats = BTreeMap<ColumnId, ColumnStats>;
@@ -44,7 +44,14 @@ pub enum Change {
     DropSchema(SchemaId),
     CreateTable(Arc<Table>),
     DropTable(TableId),
+    CreateView(View),
     DropView(ViewId),
+    /// Sets or clears the comment of a view.
+    CommentView {
+        view: ViewId,
+        text: Option<String>,
+    },
+    CreateMacro(Macro),
     DropMacro(Macro),
     /// Sets or clears the comment of a table, or of one of its columns.
     Comment {
@@ -67,6 +74,9 @@ impl Change {
             Self::Comment { table, .. } => Some(*table),
             Self::CreateSchema(_)
             | Self::DropSchema(_)
+            | Self::CreateView(_)
+            | Self::CommentView { .. }
+            | Self::CreateMacro(_)
             | Self::DropView(_)
             | Self::DropMacro(_) => None,
         }
@@ -114,7 +124,7 @@ impl ChangeSet {
         &self.requirements
     }
 
-    /// An id for a new schema or table, valid until commit.
+    /// An id for a new object, valid until commit.
     pub fn next_id(&mut self) -> i64 {
         self.last_id -= 1;
         self.last_id
@@ -139,6 +149,22 @@ impl ChangeSet {
             Change::DropTable(id) => {
                 self.changes.retain(|earlier| earlier.table() != Some(*id));
                 id.0 < 0
+            }
+            Change::DropView(id) | Change::CommentView { view: id, .. } => {
+                let now = self.objects.views.iter().find(|view| view.id == *id);
+                self.changes.retain_mut(|earlier| match earlier {
+                    Change::CreateView(view) if view.id == *id => {
+                        now.inspect(|now| view.clone_from(now)).is_some()
+                    }
+                    Change::CommentView { view, .. } => view != id,
+                    _ => true,
+                });
+                id.0 < 0
+            }
+            Change::DropMacro(dropped) => {
+                self.changes
+                    .retain(|c| !matches!(c, Change::CreateMacro(new) if new.id == dropped.id));
+                dropped.id.0 < 0
             }
             Change::Comment { table: id, column: this, .. } => {
                 let replaced = |c: &Change| matches!(c, Change::Comment { table, column, .. } if table == id && column == this);
@@ -167,6 +193,13 @@ fn apply(objects: &mut Objects, change: &Change) {
         Change::DropSchema(id) => objects.schemas.retain(|schema| schema.id != *id),
         Change::CreateTable(table) => objects.tables.push(Arc::clone(table)),
         Change::DropTable(id) => objects.tables.retain(|table| table.id != *id),
+        Change::CreateView(view) => objects.views.push(view.clone()),
+        Change::CommentView { view: id, text } => objects
+            .views
+            .iter_mut()
+            .filter(|view| view.id == *id)
+            .for_each(|view| view.comment.clone_from(text)),
+        Change::CreateMacro(new) => objects.macros.push(new.clone()),
         Change::DropView(id) => objects.views.retain(|view| view.id != *id),
         Change::DropMacro(dropped) => objects.macros.retain(|other| other.id != dropped.id),
         Change::Comment { table: id, column, text } => {

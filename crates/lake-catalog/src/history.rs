@@ -12,7 +12,7 @@ use crate::{Catalog, snapshots};
 pub struct ObjectName {
     /// The object's id.
     pub id: i64,
-    /// Whether it is a table.
+    /// Whether it is a table or a view.
     pub is_table: bool,
     /// The snapshot that created or renamed it.
     pub begin_snapshot: SnapshotId,
@@ -37,7 +37,7 @@ impl Catalog {
             Ok(ObjectName {
                 id: row.get(0)?,
                 begin_snapshot: SnapshotId(row.get(1)?),
-                is_table: row.get::<String>(2)? == "table",
+                is_table: matches!(&*row.get::<String>(2)?, "table" | "view"),
                 parts: [row.get::<Option<String>>(3)?, row.get(4)?].into_iter().flatten().collect(),
             })
         };

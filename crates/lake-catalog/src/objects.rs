@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lake_spec::{
-    Column, Error, MacroId, Result, SchemaId, SnapshotId, StoredPath, TableId, ViewId, same_name,
-};
+use lake_spec::{Column, Error, Result, SchemaId, SnapshotId, StoredPath, TableId, same_name};
 use uuid::Uuid;
 
 use crate::backend::{Backend, Row, cells};
-use crate::columns;
 use crate::snapshots::live;
+use crate::{Macro, View, columns, definitions};
 
 /// A row of `ducklake_schema`.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,26 +33,6 @@ pub struct Table {
     pub comment: Option<String>,
     /// The transform of each partition key, such as `year` or `bucket(4)`.
     pub partition_transforms: Vec<String>,
-}
-
-/// A view, as far as its name and label.
-#[derive(Debug, Clone, PartialEq)]
-#[allow(missing_docs)]
-pub struct View {
-    pub id: ViewId,
-    pub schema_id: SchemaId,
-    pub name: String,
-    pub comment: Option<String>,
-}
-
-/// A macro, as far as its name and kind.
-#[derive(Debug, Clone, PartialEq)]
-#[allow(missing_docs)]
-pub struct Macro {
-    pub id: MacroId,
-    pub schema_id: SchemaId,
-    pub name: String,
-    pub returns_table: bool,
 }
 
 /// Everything that has a name at one snapshot.
@@ -94,6 +72,15 @@ impl Objects {
     /// The view of that name, in any case.
     pub fn view(&self, schema: SchemaId, name: &str) -> Option<&View> {
         self.views.iter().find(|view| view.schema_id == schema && same_name(&view.name, name))
+    }
+
+    /// The scalar or table macro of that name, in any case.
+    pub fn find_macro(&self, schema: SchemaId, name: &str, returns_table: bool) -> Option<&Macro> {
+        let mut macros = self
+            .macros
+            .iter()
+            .filter(|found| found.schema_id == schema && found.returns_table == returns_table);
+        macros.find(|found| same_name(&found.name, name))
     }
 
     /// The id and name of each table, view and macro in a schema.
@@ -145,29 +132,16 @@ impl Objects {
                 partition_transforms: transforms.remove(&id.0).unwrap_or_default(),
             }));
         }
-        for row in select("view_id, schema_id, view_name FROM ducklake_view o", "ORDER BY view_id")?
-        {
-            let (id, schema_id) = (ViewId(row.get(0)?), SchemaId(row.get(1)?));
-            objects.views.push(View {
-                id,
-                schema_id,
-                name: row.get(2)?,
-                comment: comments.remove(&id.0).flatten(),
-            });
+        objects.views = definitions::load_views(db, snapshot)?;
+        for view in &mut objects.views {
+            view.comment = comments.remove(&view.id.0).flatten();
         }
-        let macros = "macro_id, schema_id, macro_name, \
-                      (SELECT min(i.type) FROM ducklake_macro_impl i WHERE i.macro_id = o.macro_id) \
-                      FROM ducklake_macro o";
-        for row in select(macros, "ORDER BY macro_id")? {
-            let (id, schema_id) = (MacroId(row.get(0)?), SchemaId(row.get(1)?));
-            let returns_table = row.get::<Option<String>>(3)?.is_some_and(|kind| kind == "table");
-            objects.macros.push(Macro { id, schema_id, name: row.get(2)?, returns_table });
-        }
+        objects.macros = definitions::load_macros(db, snapshot)?;
         Ok(objects)
     }
 }
 
-fn uuid(row: &Row, index: usize) -> Result<Uuid> {
+pub(crate) fn uuid(row: &Row, index: usize) -> Result<Uuid> {
     Ok(row.get::<Option<String>>(index)?.and_then(|text| text.parse().ok()).unwrap_or_default())
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use lake_engine::ErrorKind;
+use lake_engine::{ErrorKind, Position};
 
 use crate::output::tell;
 
@@ -17,11 +17,12 @@ pub(crate) struct Failure {
     code: u8,
     message: String,
     hint: Option<String>,
+    pub(crate) position: Option<Box<Position>>,
 }
 
 impl Failure {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { code: FAILED, message: message.into(), hint: None }
+        Self { code: FAILED, message: message.into(), hint: None, position: None }
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -38,6 +39,7 @@ impl Failure {
 
     pub(crate) fn report(&self) {
         tell(format_args!("error: {}", self.message));
+        self.position.iter().for_each(tell);
         if let Some(hint) = &self.hint {
             tell(format_args!("hint: {hint}"));
         }
@@ -55,7 +57,12 @@ impl From<lake_engine::Error> for Failure {
         } else {
             FAILED
         };
-        Self { code, message: error.message().to_owned(), hint: error.hint().map(str::to_owned) }
+        Self {
+            code,
+            message: error.message().to_owned(),
+            hint: error.hint().map(str::to_owned),
+            position: error.position().cloned().map(Box::new),
+        }
     }
 }
 

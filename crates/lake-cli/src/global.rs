@@ -96,6 +96,18 @@ impl Global {
         Ok(self.at.map_or_else(|| lake.latest(), |at| lake.at(at)))
     }
 
+    /// For a script that attaches its own lakes.
+    pub(crate) async fn session_with_or_without_lake(&self) -> Result<Session> {
+        let is_missing = |error: lake_engine::Error| error.kind() == ErrorKind::NotFound;
+        if self.location().is_none()
+            && self.at.is_none()
+            && self.options().open(".").await.is_err_and(is_missing)
+        {
+            return Ok(self.options().session());
+        }
+        self.session().await
+    }
+
     pub(crate) async fn session(&self) -> Result<Session> {
         let lake = self.open().await?;
         // By its id, so that a time cannot come to mean a later snapshot in mid-script.

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Instant;
 
-use lake_engine::{Outcome, Session, Statement, Transaction};
+use lake_engine::{Outcome, Position, Session, Statement, Transaction};
 
 use crate::failure::{Failure, Result};
 use crate::interrupt::{Interrupt, interruptible};
-use crate::output::{self, Style, confirm, count, tell, tell_notes};
+use crate::output::{self, Format, Style, confirm, count, tell, tell_notes};
 
 pub(crate) struct Script {
     file: Option<String>,
@@ -19,7 +19,10 @@ impl Script {
         let file = file.map(|path| path.display().to_string());
         match (Statement::split(sql), file) {
             (Ok(statements), file) => Ok(Self { file, statements }),
-            (Err(error), Some(file)) => Err(Failure::from(error).context(file)),
+            (Err(error), Some(file)) => {
+                let line = error.position().map_or(1, Position::line);
+                Err(Failure::from(error).context(format_args!("{file}: line {line}")))
+            }
             (Err(error), None) => Err(error.into()),
         }
     }
@@ -32,15 +35,17 @@ impl Script {
     }
 
     /// `silver.sql: line 3`.
-    pub(crate) fn place(&self, statement: &Statement) -> String {
+    pub(crate) fn place(&self, line: u64) -> String {
         let file = self.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
-        format!("{file}line {}", statement.line())
+        format!("{file}line {line}")
     }
 
     /// Says where a statement failed, unless there is only one line that it can be.
     fn locate(&self, failure: Failure, statement: &Statement) -> Failure {
         if self.file.is_some() || self.statements.last().is_some_and(|last| last.line() > 1) {
-            failure.context(self.place(statement))
+            let line =
+                failure.position.as_ref().map_or(statement.line(), |position| position.line());
+            failure.context(self.place(line))
         } else {
             failure
         }
@@ -148,6 +153,11 @@ impl Runner {
             tell(format_args!("Wrote {}", count(rows, "row")));
         }
         let has_rows = outcome.rows.is_some();
+        if let Some(plan) =
+            outcome.rows.take_if(|_| statement.explains() && self.style.format == Format::Table)
+        {
+            output::print_lines(plan).await?;
+        }
         report(outcome, self.style).await.map(|()| has_rows)
     }
 }

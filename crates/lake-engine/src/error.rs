@@ -5,33 +5,56 @@ use std::fmt;
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
-use crate::ErrorKind;
+use crate::sql::{MAX_NESTING, Span};
+use crate::{ErrorKind, Position};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure. Its text names the thing and the cause, and a second line may give the way out.
+/// A failure. Its text names the thing and the cause, then any place in the SQL, then any way out.
 #[derive(Debug, Clone)]
-pub struct Error(pub(crate) lake_spec::Error);
+pub struct Error {
+    pub(crate) cause: lake_spec::Error,
+    /// The bytes of a script that it is about, and then their line and column.
+    span: Option<Span>,
+    position: Option<Box<Position>>,
+}
 
 impl Error {
     /// What the caller can do about it.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.cause.kind
     }
 
     /// The thing and the cause.
     pub fn message(&self) -> &str {
-        &self.0.message
+        &self.cause.message
     }
 
     /// The way out, if there is one to suggest.
     pub fn hint(&self) -> Option<&str> {
-        self.0.hint.as_deref()
+        self.cause.hint.as_deref()
+    }
+
+    /// The place in the SQL that failed, if it is about one.
+    pub fn position(&self) -> Option<&Position> {
+        self.position.as_deref()
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(lake_spec::Error::new(kind, message))
+        lake_spec::Error::new(kind, message).into()
+    }
+
+    pub(crate) fn too_deep() -> Self {
+        Self::invalid("the statement is nested too deeply")
+            .with_hint(format!("the limits are {MAX_NESTING} levels, and 1000 operators in a row"))
+    }
+
+    pub(crate) fn too_large() -> Self {
+        Self::invalid(
+            "the statement grows too large when its aliases, macros and views are written out",
+        )
+        .with_hint("keep a step of it in a temporary table")
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -51,17 +74,42 @@ impl Error {
     }
 
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self(self.0.hint(hint))
+        Self { cause: self.cause.hint(hint), ..self }
     }
 
     pub(crate) fn context(self, thing: impl fmt::Display) -> Self {
-        Self(self.0.context(thing))
+        Self { cause: self.cause.context(thing), ..self }
+    }
+
+    /// Points it at `span`, unless it points at a smaller part already.
+    pub(crate) fn at(self, span: Span) -> Self {
+        Self { span: self.span.or(Some(span)), ..self }
+    }
+
+    pub(crate) fn without_place(self) -> Self {
+        Self { span: None, ..self }
+    }
+
+    /// Names the innermost view or macro whose stored text, mentioned at `span`, has failed.
+    pub(crate) fn within(self, thing: String, span: Span) -> Self {
+        let is_own = self.span.is_none_or(|own| own == span) && !self.message().starts_with("in ");
+        if is_own { self.context(format_args!("in {thing}")).at(span) } else { self }
+    }
+
+    pub(crate) fn in_script(self, script: &str) -> Self {
+        let position = self
+            .span
+            .filter(|span| *span != Span::default())
+            .and_then(|span| Position::new(script, span));
+        Self { position: position.map(Box::new), ..self }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(self.message())?;
+        self.position.iter().try_for_each(|position| write!(f, "\n{position}"))?;
+        self.hint().iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
     }
 }
 
@@ -69,20 +117,20 @@ impl std::error::Error for Error {}
 
 #[doc(hidden)]
 impl From<lake_spec::Error> for Error {
-    fn from(error: lake_spec::Error) -> Self {
-        Self(error)
+    fn from(cause: lake_spec::Error) -> Self {
+        Self { cause, span: None, position: None }
     }
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self(error.into())
+        lake_spec::Error::from(error).into()
     }
 }
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self(error.into())
+        lake_spec::Error::from(error).into()
     }
 }
 
@@ -109,9 +157,11 @@ impl From<DataFusionError> for Error {
         };
         let message = root.message();
         let message = message.split(DataFusionError::BACK_TRACE_SEP).next().unwrap_or_default();
-        // A call with the wrong types is the user's mistake, though DataFusion reports it as its own.
-        let call =
-            message.find("No function matches").filter(|_| message.contains("Internal error"));
-        Self::new(kind, message[call.unwrap_or(0)..].replace('\t', "  ").trim())
+        // What follows the first line is a plan, or a request to report the fault to DataFusion.
+        let message = message.lines().next().unwrap_or_default().trim();
+        match message.char_indices().nth(300) {
+            Some((end, _)) => Self::new(kind, format!("{}…", &message[..end])),
+            None => Self::new(kind, message),
+        }
     }
 }

@@ -12,15 +12,14 @@ use crate::{Error, LABEL_KEY, Lake, Result, Rows, WriteOptions, sql};
 
 /// Returns the number of rows.
 pub(crate) async fn write(
-    lake: &Lake,
+    lakes: Vec<Lake>,
     mut rows: Rows,
     path: &Path,
     options: &WriteOptions,
 ) -> Result<u64> {
-    let (lake, path, options, schema) =
-        (lake.clone(), path.to_owned(), options.clone(), rows.schema());
+    let (path, options, schema) = (path.to_owned(), options.clone(), rows.schema());
     let mut writer = blocking(move || {
-        check_outside(&lake, &path)?;
+        lakes.iter().try_for_each(|lake| check_outside(lake, &path))?;
         let mut columns = columns_of(&schema);
         sql::make_names_distinct(&mut columns);
         let label = schema.metadata().get(LABEL_KEY).map(String::as_str);

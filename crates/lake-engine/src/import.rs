@@ -45,8 +45,9 @@ impl Transaction {
         mode: ImportMode,
         options: &ReadOptions,
     ) -> Result<Imported> {
-        let (name, options, gate) = (table.into(), options.clone(), self.settings.files);
-        let pending = self.start_write().await?;
+        let (options, gate) = (options.clone(), self.settings.files);
+        let (pending, name) =
+            self.start_writing_to(&table.into(), mode != ImportMode::Append).await?;
         let path = path.as_ref().to_owned();
         gate.admit(&path.to_string_lossy())?;
         let target = (mode == ImportMode::Append)

@@ -8,7 +8,7 @@ use lake_catalog::Catalog;
 
 use crate::data_path::DataPath;
 use crate::runtime::blocking;
-use crate::session::Settings;
+use crate::settings::Settings;
 use crate::storage::Storage;
 use crate::{At, OpenOptions, Reader, Result, Session, Transaction};
 
@@ -44,12 +44,12 @@ impl Lake {
 
     /// Starts a transaction, on the snapshot that is the latest when it first does something.
     pub fn begin(&self) -> Transaction {
-        Transaction::new(self.clone(), Settings::new(self))
+        Transaction::new(Settings::new(self))
     }
 
     /// Starts a SQL session.
     pub fn session(&self) -> Session {
-        Session::new(self.clone())
+        Session::new(Settings::new(self))
     }
 
     /// Reads the snapshot that is the latest at the time of each call.

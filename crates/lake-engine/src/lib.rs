@@ -34,6 +34,7 @@
 //! Everything runs on Tokio. Use the re-exported [`arrow`], [`datafusion`] and [`object_store`], so
 //! that their versions match.
 
+mod catalogs;
 mod data_path;
 mod error;
 mod export;
@@ -43,6 +44,8 @@ mod lake;
 mod location;
 mod names;
 mod open;
+mod params;
+mod position;
 mod reader;
 mod register;
 mod rows;
@@ -50,6 +53,7 @@ mod runtime;
 mod scan;
 mod scope;
 mod session;
+mod settings;
 mod sql;
 mod storage;
 pub mod text;
@@ -70,6 +74,8 @@ pub use lake_spec::arrow::LABEL_KEY;
 pub use names::TableName;
 pub use object_store;
 pub use open::OpenOptions;
+pub use params::Params;
+pub use position::Position;
 pub use reader::{At, Reader};
 pub use rows::Rows;
 pub use session::{Outcome, Session};

@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// What SQL calls the opened lake.
 pub(crate) const CATALOG_NAME: &str = "lake";
+/// The catalog of a session's temporary objects.
+pub(crate) const TEMPORARY_CATALOG: &str = "temp";
 pub(crate) const DEFAULT_SCHEMA: &str = "main";
 
 /// A table's name, with its schema unless that is `main`. Names match without regard to case.

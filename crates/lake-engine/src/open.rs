@@ -12,8 +12,9 @@ use uuid::Uuid;
 use crate::data_path::{DataPath, real_path};
 use crate::names::DEFAULT_SCHEMA;
 use crate::runtime::blocking;
+use crate::settings::Settings;
 use crate::storage::Storage;
-use crate::{Error, ErrorKind, Lake, Result, location};
+use crate::{Error, ErrorKind, Lake, Result, Session, location};
 
 /// How to open or create a lake.
 ///
@@ -42,6 +43,8 @@ pub struct OpenOptions {
     pub(crate) ids: Arc<dyn Fn() -> Uuid + Send + Sync>,
     data_path: Option<String>,
     stores: Vec<(String, Arc<dyn ObjectStore>)>,
+    /// The folder of a temporary lake, which goes with the last handle on it.
+    _temporary: Option<Arc<tempfile::TempDir>>,
 }
 
 impl Default for OpenOptions {
@@ -54,6 +57,7 @@ impl Default for OpenOptions {
             ids: Arc::new(Uuid::now_v7),
             data_path: None,
             stores: Vec::new(),
+            _temporary: None,
         }
     }
 }
@@ -146,6 +150,30 @@ impl OpenOptions {
     pub async fn create(self, location: impl AsRef<Path>) -> Result<Lake> {
         let location = location.as_ref().to_owned();
         blocking(move || self.create_now(&location)).await
+    }
+
+    /// Starts a SQL session that has no lake until it attaches one, with these options.
+    pub fn session(&self) -> Session {
+        Session::new(Settings::without_lake(self))
+    }
+
+    pub(crate) fn for_another_lake(&self) -> Self {
+        Self { data_path: None, ..self.clone() }
+    }
+
+    /// A lake in a private folder, for a session's temporary objects.
+    pub(crate) async fn temporary() -> Result<Lake> {
+        blocking(|| {
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            let folder = builder.prefix("lake-temp-").tempdir();
+            let folder = Arc::new(folder.map_err(|error| {
+                Error::from(error).context("cannot make a folder for temporary tables")
+            })?);
+            Self { _temporary: Some(Arc::clone(&folder)), ..Self::new() }.create_now(folder.path())
+        })
+        .await
     }
 
     fn create_now(self, location: &Path) -> Result<Lake> {

@@ -9,7 +9,9 @@ use lake_spec::SnapshotId;
 
 use crate::scan::LakeTable;
 use crate::scope::Scope;
-use crate::{Error, Lake, Result, Rows, TableName, WriteOptions, export, register, runtime, sql};
+use crate::{
+    Error, Lake, Params, Result, Rows, TableName, WriteOptions, export, register, runtime, sql,
+};
 
 /// A snapshot's id, or a time, which stands for the latest snapshot at or before it.
 ///
@@ -59,26 +61,34 @@ impl Reader {
         Scope::load(&self.lake, self.at).await
     }
 
-    /// A table, with its columns in the catalog's spelling and its labels in their metadata.
+    /// A table or a view, with its columns in the catalog's spelling and its labels in their metadata.
     pub async fn table(&self, name: impl Into<TableName>) -> Result<DataFrame> {
         let (name, scope) = (name.into(), self.scope().await?);
-        let table = Arc::clone(scope.table(&name)?);
         let context = SessionContext::new_with_state(runtime::datafusion());
+        if scope.find_view(&name).is_some() {
+            return Ok(context.read_table(register::view(&scope, &name).await?)?);
+        }
+        let table = Arc::clone(scope.table(&name)?);
         Ok(context.read_table(Arc::new(LakeTable::labelled(scope, table)))?)
     }
 
     /// Runs one query, in the dialect of a [`Session`](crate::Session).
     pub async fn query(&self, sql: &str) -> Result<Rows> {
+        self.query_with(sql, Params::new()).await
+    }
+
+    /// The same with values for its parameters.
+    pub async fn query_with(&self, sql: &str, params: impl Into<Params>) -> Result<Rows> {
         let session = self.lake.session();
         match self.at {
             Some(at) => session.at(at),
             None => session,
         }
-        .query(sql)
+        .query_with(sql, params)
         .await
     }
 
-    /// Writes a table to a CSV or Parquet file, and returns the number of rows.
+    /// Writes a table or a view to a CSV or Parquet file, and returns the number of rows.
     ///
     /// Parquet keeps the labels. The file appears only once it is whole.
     pub async fn export(
@@ -88,8 +98,8 @@ impl Reader {
         options: &WriteOptions,
     ) -> Result<u64> {
         let (name, scope) = (name.into(), self.scope().await?);
-        let rows = sql::table_rows(&scope, &name).await?;
-        export::write(&self.lake, rows, path.as_ref(), options).await
+        let rows = sql::plan_all_of(&scope, &name).await?.run().await?;
+        export::write(vec![self.lake.clone()], rows, path.as_ref(), options).await
     }
 
     /// Adds this snapshot to a DataFusion context, as [`Lake::register`] adds the latest.

@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::streaming::StreamingTable;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, Session, TableProvider};
-use datafusion::common::Result as DataFusionResult;
+use datafusion::common::{DataFusionError, Result as DataFusionResult};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::streaming::PartitionStream;
+use futures::{TryStreamExt, stream};
 use lake_spec::Column;
 use parking_lot::Mutex;
 
 use crate::scan::LakeTable;
 use crate::scope::Scope;
-use crate::{At, Error, ErrorKind, Lake, Result, TableName};
+use crate::{At, Error, ErrorKind, Lake, Result, Rows, TableName, sql};
 
 /// How many queries that are being planned at once keep their snapshots.
 const REMEMBERED_QUERIES: usize = 1024;
@@ -90,31 +94,111 @@ impl SchemaProvider for LakeSchema {
     fn table_names(&self) -> Vec<String> {
         let scope = self.snapshots.for_names();
         let schema = scope.objects().schema(&self.name).map(|schema| schema.id);
-        scope
-            .objects()
-            .tables
-            .iter()
-            .filter(|t| Some(t.schema_id) == schema)
-            .map(|t| t.name.clone())
-            .collect()
+        let tables = scope.objects().tables.iter().map(|table| (table.schema_id, &table.name));
+        let all =
+            tables.chain(scope.objects().views.iter().map(|view| (view.schema_id, &view.name)));
+        all.filter(|(of, _)| Some(*of) == schema).map(|(_, name)| name.clone()).collect()
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        matches!(
-            self.snapshots.for_names().find_table(&TableName::new(&self.name, name)),
-            Ok(Some(_))
-        )
+        self.snapshots.for_names().has_relation(&TableName::new(&self.name, name))
     }
 
     async fn table(&self, name: &str) -> DataFusionResult<Option<Arc<dyn TableProvider>>> {
         let (scope, name) = (self.snapshots.current().await?, TableName::new(&self.name, name));
+        let snapshots = Arc::clone(&self.snapshots);
+        if scope.find_view(&name).is_some() {
+            return Ok(Some(RegisteredView::new(snapshots, &scope, name).await?));
+        }
         let Some(table) = scope.find_table(&name)?.cloned() else { return Ok(None) };
-        let planned = LakeTable::labelled(scope, table);
         Ok(Some(Arc::new(RegisteredTable {
-            snapshots: Arc::clone(&self.snapshots),
+            snapshots,
             name,
-            planned,
+            planned: LakeTable::labelled(scope, table),
         })))
+    }
+}
+
+fn changed(name: &TableName) -> DataFusionError {
+    let message = format!("the columns of {name} have changed since this query was planned");
+    Error::new(ErrorKind::Conflict, message).with_hint("plan it again").into()
+}
+
+/// A view at the snapshot of `scope`.
+pub(crate) async fn view(scope: &Scope, name: &TableName) -> Result<Arc<dyn TableProvider>> {
+    let last = Mutex::new(Scope { is_pinned: true, ..scope.clone() });
+    RegisteredView::new(
+        Arc::new(Snapshots { last, by_query: Mutex::default() }),
+        scope,
+        name.clone(),
+    )
+    .await
+}
+
+/// A view means what it does in DuckDB's dialect, so it runs as a query of our own.
+#[derive(Debug)]
+struct RegisteredView {
+    snapshots: Arc<Snapshots>,
+    name: TableName,
+    schema: SchemaRef,
+}
+
+impl RegisteredView {
+    async fn new(
+        snapshots: Arc<Snapshots>,
+        scope: &Scope,
+        name: TableName,
+    ) -> Result<Arc<dyn TableProvider>> {
+        let schema = sql::plan_all_of(scope, &name).await?.schema();
+        Ok(Arc::new(Self { snapshots, name, schema }))
+    }
+}
+
+#[async_trait]
+impl TableProvider for RegisteredView {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        let planned = sql::plan_all_of(&self.snapshots.for_query(state).await?, &self.name).await?;
+        if planned.schema() != self.schema {
+            return Err(changed(&self.name));
+        }
+        let rows = Arc::new(ViewRows { schema: self.schema(), planned });
+        StreamingTable::try_new(self.schema(), vec![rows])?
+            .scan(state, projection, filters, limit)
+            .await
+    }
+}
+
+#[derive(Debug)]
+struct ViewRows {
+    schema: SchemaRef,
+    planned: sql::Planned,
+}
+
+impl PartitionStream for ViewRows {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        Rows::from_stream(
+            Arc::clone(&self.schema),
+            stream::once(self.planned.clone().run()).try_flatten(),
+        )
+        .into()
     }
 }
 
@@ -154,9 +238,7 @@ impl TableProvider for RegisteredTable {
         table.scope = self.snapshots.for_query(state).await?;
         table.table = Arc::clone(table.scope.table(&self.name)?);
         if !Column::same_shape(&table.table.columns, &self.planned.table.columns) {
-            let message =
-                format!("the columns of {} have changed since this query was planned", self.name);
-            return Err(Error::new(ErrorKind::Conflict, message).with_hint("plan it again").into());
+            return Err(changed(&self.name));
         }
         table.scan(state, projection, filters, limit).await
     }

@@ -1,8 +1,8 @@
 //! Where work runs: blocking calls on their own threads, queries on DataFusion.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
 use crate::{Error, ErrorKind, Result};
@@ -27,17 +27,13 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     options.execution.time_zone = Some("UTC".into());
     // It compares field metadata, which DataFusion's own planners do not carry alike.
     options.execution.skip_physical_aggregate_schema_check = true;
-    options.sql_parser.default_null_ordering = "nulls_last".into();
-    options.sql_parser.enable_subquery_sort_elimination = false;
-    // Names arrive folded, by DuckDB's rule.
-    options.sql_parser.enable_ident_normalization = false;
-    let mut builder = SessionStateBuilder::new().with_config(config).with_default_features();
-    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(crate::sql::ExprRules));
-    let mut state = builder.build();
-    // It only adds the rewrite to a list.
-    let _ = state.register_function_rewrite(Arc::new(crate::sql::Operands));
-    state
+    SessionStateBuilder::new().with_config(config).with_default_features().build()
 });
+
+/// DataFusion, for its functions and settings.
+pub(crate) fn shared_datafusion() -> &'static SessionState {
+    &DATAFUSION
+}
 
 /// DataFusion, set up for one statement that starts now.
 pub(crate) fn datafusion() -> SessionState {

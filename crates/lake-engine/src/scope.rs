@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use lake_catalog::{ChangeSet, Objects, Schema, State, Table};
-use lake_spec::{same_name, sql_name};
+use lake_catalog::{ChangeSet, Objects, Schema, State, Table, View};
+use lake_spec::{SchemaId, same_name, sql_name};
 
-use crate::names::{CATALOG_NAME, DEFAULT_SCHEMA, unknown};
+use crate::names::{CATALOG_NAME, DEFAULT_SCHEMA, TEMPORARY_CATALOG, unknown};
 use crate::runtime::blocking;
 use crate::{At, Error, Lake, Result, TableName};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Scope {
+    /// What SQL calls the lake.
+    pub(crate) name: String,
     pub(crate) lake: Lake,
     pub(crate) state: State,
     pub(crate) changes: Arc<ChangeSet>,
@@ -27,7 +29,38 @@ impl Scope {
     pub(crate) fn load_blocking(lake: &Lake, at: Option<At>) -> Result<Self> {
         let state = lake.0.catalog.state(at.map(|at| at.0))?;
         let changes = Arc::new(ChangeSet::new(Arc::clone(&state.objects)));
-        Ok(Self { lake: lake.clone(), state, changes, is_pinned: at.is_some() })
+        Ok(Self {
+            name: CATALOG_NAME.into(),
+            lake: lake.clone(),
+            state,
+            changes,
+            is_pinned: at.is_some(),
+        })
+    }
+
+    /// The same lake at an earlier snapshot.
+    pub(crate) fn at(&self, at: At) -> Result<Self> {
+        let load = |at| {
+            Self::load_blocking(&self.lake, Some(at))
+                .map(|past| Self { name: self.name.clone(), ..past })
+        };
+        let past = load(at)?;
+        let (pin, wanted) = (self.state.snapshot.id, past.state.snapshot.id);
+        match at.0 {
+            _ if wanted <= pin => Ok(past),
+            _ if self.is_pinned => Err(Error::invalid(format!(
+                "snapshot {wanted} is later than snapshot {pin}, to which the lake is pinned"
+            ))),
+            // A transaction sees nothing that was committed after it began.
+            lake_catalog::At::Time(_) => load(pin.0.into()),
+            lake_catalog::At::Id(_) => Err(Error::not_found(format!(
+                "snapshot {wanted} was committed after this transaction began"
+            ))),
+        }
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.name == TEMPORARY_CATALOG
     }
 
     pub(crate) fn objects(&self) -> &Objects {
@@ -42,11 +75,15 @@ impl Scope {
     pub(crate) fn schema_name<'a>(&self, qualifier: &'a [String]) -> Result<&'a str> {
         match qualifier {
             [] => Ok(DEFAULT_SCHEMA),
-            [name] if same_name(name, CATALOG_NAME) && self.objects().schema(name).is_none() => {
+            [name] if same_name(name, &self.name) && self.objects().schema(name).is_none() => {
                 Ok(DEFAULT_SCHEMA)
             }
             [name] => Ok(name),
-            [catalog, name] => check_catalog(catalog).map(|()| name.as_str()),
+            [catalog, name] if same_name(catalog, &self.name) => Ok(name),
+            [catalog, _] => {
+                Err(Error::not_found(format!("there is no catalog {}", sql_name(catalog)))
+                    .with_hint(format!("the opened lake is called {}", self.name)))
+            }
             _ => Err(Error::invalid(format!(
                 "{} has too many parts for a schema's name",
                 qualifier.join(".")
@@ -76,18 +113,49 @@ impl Scope {
             return Ok(None);
         };
         if self.objects().view(schema.id, name.name()).is_some() {
-            return Err(Error::unsupported(format!(
-                "{name} is a view, and views are not supported"
-            ))
-            .with_hint("query its tables, or read it in DuckDB"));
+            return Err(Error::invalid(format!("{name} is a view, and not a table")));
         }
         Ok(self.objects().table(schema.id, name.name()))
+    }
+
+    pub(crate) fn find_view(&self, name: &TableName) -> Option<&View> {
+        self.objects().view(self.objects().schema(self.schema_name_of(name).ok()?)?.id, name.name())
+    }
+
+    pub(crate) fn view(&self, name: &TableName) -> Result<&View> {
+        self.find_view(name).ok_or_else(|| {
+            if self.has_relation(name) {
+                return Error::invalid(format!("{name} is a table, and not a view"));
+            }
+            let known = self.objects().views.iter().map(|view| {
+                (view.name.clone(), self.name_in(view.schema_id, &view.name).to_string())
+            });
+            unknown(format!("view {name}{}", self.when()), name.name(), known.collect())
+        })
+    }
+
+    /// Whether a table or a view has this name.
+    pub(crate) fn has_relation(&self, name: &TableName) -> bool {
+        self.find_view(name).is_some() || matches!(self.find_table(name), Ok(Some(_)))
+    }
+
+    pub(crate) fn label_of(&self, name: &TableName) -> Option<String> {
+        match self.find_view(name) {
+            Some(view) => view.comment.clone(),
+            None => self.find_table(name).ok()??.comment.clone(),
+        }
     }
 
     pub(crate) fn table(&self, name: &TableName) -> Result<&Arc<Table>> {
         self.find_table(name)?.ok_or_else(|| {
             let known = |compare: &dyn Fn(&TableName) -> String| {
-                let names = self.objects().tables.iter().map(|table| self.name_of(table));
+                let views = self
+                    .objects()
+                    .views
+                    .iter()
+                    .map(|view| self.name_in(view.schema_id, &view.name));
+                let names =
+                    self.objects().tables.iter().map(|table| self.name_of(table)).chain(views);
                 names.map(|name| (compare(&name), name.to_string())).collect()
             };
             let thing = format!("table {name}{}", self.when());
@@ -105,8 +173,14 @@ impl Scope {
     }
 
     pub(crate) fn name_of(&self, table: &Table) -> TableName {
-        let schema = self.objects().schema_by_id(table.schema_id);
-        TableName::new(schema.map_or(DEFAULT_SCHEMA, |schema| &schema.name), &table.name)
+        self.name_in(table.schema_id, &table.name)
+    }
+
+    pub(crate) fn name_in(&self, schema: SchemaId, name: &str) -> TableName {
+        TableName::new(
+            self.objects().schema_by_id(schema).map_or(DEFAULT_SCHEMA, |schema| &schema.name),
+            name,
+        )
     }
 
     /// The full path of a table's folder.
@@ -121,13 +195,5 @@ impl Scope {
         } else {
             String::new()
         }
-    }
-}
-
-pub(crate) fn check_catalog(name: &str) -> Result<()> {
-    match same_name(name, CATALOG_NAME) {
-        true => Ok(()),
-        false => Err(Error::not_found(format!("there is no catalog {}", sql_name(name)))
-            .with_hint(format!("the opened lake is called {CATALOG_NAME}"))),
     }
 }

@@ -1,56 +1,11 @@
 //! One connection's worth of SQL.
 
-use std::path::Path;
-
 use futures::TryStreamExt;
-use lake_catalog::{CommitInfo, RetryPolicy};
 
+use crate::names::TEMPORARY_CATALOG;
+use crate::settings::{FileGate, Settings};
 use crate::sql::Control;
-use crate::{At, Commit, Error, Lake, Result, Rows, Statement, Transaction};
-
-/// What a session's statements run under.
-#[derive(Debug, Clone)]
-pub(crate) struct Settings {
-    pub(crate) info: CommitInfo,
-    pub(crate) at: Option<At>,
-    pub(crate) retry: RetryPolicy,
-    pub(crate) files: FileGate,
-}
-
-impl Settings {
-    pub(crate) fn new(lake: &Lake) -> Self {
-        let options = &lake.0.options;
-        Self {
-            info: options.info.clone(),
-            at: None,
-            retry: options.retry,
-            files: FileGate { is_open: true },
-        }
-    }
-}
-
-/// The one gate that every file or URL named in SQL passes.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct FileGate {
-    is_open: bool,
-}
-
-impl FileGate {
-    pub(crate) fn admit(self, name: &str) -> Result<&Path> {
-        if !self.is_open {
-            return Err(Error::unsupported(
-                "this session may use the lake alone, and no other files",
-            ));
-        }
-        match lake_spec::url_scheme(name) {
-            Some(scheme) => {
-                Err(Error::unsupported(format!("files at {scheme}:// addresses are not supported"))
-                    .with_hint("use a local file"))
-            }
-            None => Ok(Path::new(name)),
-        }
-    }
-}
+use crate::{At, Commit, Error, Params, Result, Rows, Statement, Transaction};
 
 /// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits.
 ///
@@ -72,7 +27,6 @@ impl FileGate {
 #[derive(Debug)]
 #[must_use]
 pub struct Session {
-    lake: Lake,
     settings: Settings,
     open: Option<Transaction>,
 }
@@ -106,8 +60,8 @@ impl Outcome {
 }
 
 impl Session {
-    pub(crate) fn new(lake: Lake) -> Self {
-        Self { settings: Settings::new(&lake), lake, open: None }
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, open: None }
     }
 
     /// The author of this session's commits.
@@ -116,13 +70,17 @@ impl Session {
         self
     }
 
-    /// Pins every read to one snapshot, and refuses writes.
+    /// Pins every read of its own lake to one snapshot, and refuses writes to any lake.
     pub fn at(mut self, snapshot: impl Into<At>) -> Self {
-        self.settings.at = Some(snapshot.into());
+        if let Some(own) = self.settings.attached.first_mut() {
+            own.at = Some(snapshot.into());
+        }
+        self.settings.options.read_only = true;
         self
     }
 
-    /// Whether SQL may read and write files, as in `FROM 'dm.csv'` and `COPY`. By default it may.
+    /// Whether SQL may read and write files, as in `FROM 'dm.csv'`, `COPY` and `ATTACH`.
+    /// By default it may.
     pub fn file_access(mut self, allowed: bool) -> Self {
         self.settings.files = FileGate { is_open: allowed };
         self
@@ -135,7 +93,7 @@ impl Session {
 
     /// Starts a transaction of its own, under this session's settings.
     pub fn begin(&self) -> Transaction {
-        Transaction::new(self.lake.clone(), self.settings.clone())
+        Transaction::new(self.settings.clone())
     }
 
     /// Runs one or more statements, up to the first error, and returns the outcome of the last.
@@ -150,10 +108,22 @@ impl Session {
         Ok(last)
     }
 
+    /// Runs one statement with values for its parameters.
+    pub async fn sql_with(&mut self, sql: &str, params: impl Into<Params>) -> Result<Outcome> {
+        let statement = Statement::single(sql, params.into())
+            .inspect_err(|_| self.open.iter_mut().for_each(|tx| tx.is_broken = true))?;
+        self.execute(&statement).await
+    }
+
     /// Runs one query. Any other statement is refused without being run.
     pub async fn query(&mut self, sql: &str) -> Result<Rows> {
-        match Statement::split(sql)?.as_slice() {
-            [statement] if statement.is_query()? => self.execute(statement).await?.into_rows(),
+        self.query_with(sql, Params::new()).await
+    }
+
+    /// The same with values for its parameters.
+    pub async fn query_with(&mut self, sql: &str, params: impl Into<Params>) -> Result<Rows> {
+        match <[_; 1]>::try_from(Statement::split(sql)?).map(|[only]| only.with_params(params)) {
+            Ok(statement) if statement.is_query()? => self.execute(&statement).await?.into_rows(),
             _ => Err(Error::invalid("this is not a single query")),
         }
     }
@@ -167,7 +137,7 @@ impl Session {
         match (statement.control(), &mut self.open) {
             (Some(Control::Begin), None) => {
                 let mut transaction = self.begin();
-                transaction.pending().await?;
+                transaction.catalogs().await?;
                 self.open = Some(transaction);
                 Ok(Outcome::default())
             }
@@ -198,7 +168,8 @@ impl Session {
         let mut outcome = transaction.execute(statement).await?;
         self.settings = transaction.settings.clone();
         if statement.is_write() {
-            outcome.commit = Some(transaction.commit().await?);
+            let is_temporary = transaction.written == [TEMPORARY_CATALOG];
+            outcome.commit = Some(transaction.commit().await?).filter(|_| !is_temporary);
         }
         Ok(outcome)
     }

@@ -2,14 +2,19 @@
 
 use std::collections::HashSet;
 
-use lake_catalog::{Change, CommitInfo};
+use lake_catalog::{Change, CommitInfo, RetryPolicy};
 use lake_spec::arrow::columns_of;
+use lake_spec::{Time, same_name, sql_name};
 
+use crate::catalogs::Catalogs;
+use crate::names::TEMPORARY_CATALOG;
 use crate::runtime::blocking;
 use crate::scope::Scope;
-use crate::session::Settings;
+use crate::settings::{Attached, Settings};
 use crate::write::{Casts, Existing, Pending, Shape};
-use crate::{Error, ErrorKind, LABEL_KEY, Lake, Outcome, Result, Rows, Statement, TableName};
+use crate::{
+    Error, ErrorKind, LABEL_KEY, OpenOptions, Outcome, Params, Result, Rows, Statement, TableName,
+};
 
 /// Changes to any number of tables, which become one snapshot on [`Transaction::commit`].
 ///
@@ -42,10 +47,13 @@ use crate::{Error, ErrorKind, LABEL_KEY, Lake, Outcome, Result, Rows, Statement,
 #[derive(Debug)]
 #[must_use = "dropping a transaction rolls it back"]
 pub struct Transaction {
-    lake: Lake,
     pub(crate) settings: Settings,
     pub(crate) info: CommitInfo,
-    pending: Option<Pending>,
+    /// Its view of each attached lake.
+    lakes: Vec<Pending>,
+    /// The names of those that it has written to.
+    pub(crate) written: Vec<String>,
+    began: Option<Time>,
     /// Set while a write is under way, and so left set by one that did not finish.
     pub(crate) is_broken: bool,
 }
@@ -81,8 +89,15 @@ impl Commit {
 }
 
 impl Transaction {
-    pub(crate) fn new(lake: Lake, settings: Settings) -> Self {
-        Self { lake, info: settings.info.clone(), settings, pending: None, is_broken: false }
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            info: settings.info.clone(),
+            settings,
+            lakes: Vec::new(),
+            written: Vec::new(),
+            began: None,
+            is_broken: false,
+        }
     }
 
     /// Who makes the change.
@@ -113,6 +128,13 @@ impl Transaction {
         Ok(last)
     }
 
+    /// Runs one statement with values for its parameters.
+    pub async fn sql_with(&mut self, sql: &str, params: impl Into<Params>) -> Result<Outcome> {
+        let statement =
+            Statement::single(sql, params.into()).inspect_err(|_| self.is_broken = true)?;
+        self.execute(&statement).await
+    }
+
     /// Runs one statement. It cannot be `BEGIN`, `COMMIT` or `ROLLBACK`.
     pub async fn execute(&mut self, statement: &Statement) -> Result<Outcome> {
         crate::sql::execute(self, statement).await
@@ -127,8 +149,8 @@ impl Transaction {
         table: impl Into<TableName>,
         rows: impl Into<Rows>,
     ) -> Result<u64> {
-        let (name, rows) = (table.into(), rows.into());
-        let pending = self.start_write().await?;
+        let rows = rows.into();
+        let (pending, name) = self.start_writing_to(&table.into(), false).await?;
         let table = pending.scope.table(&name)?.clone();
         let shape = Shape::new(table, name, &columns_of(&rows.schema()), Casts::Exact)?;
         let count = pending.insert(&shape, rows).await?;
@@ -156,7 +178,7 @@ impl Transaction {
     async fn create(&mut self, name: TableName, rows: Rows, existing: Existing) -> Result<u64> {
         let schema = rows.schema();
         let (columns, label) = (columns_of(&schema), schema.metadata().get(LABEL_KEY).cloned());
-        let pending = self.start_write().await?;
+        let (pending, name) = self.start_writing_to(&name, true).await?;
         let count = pending.create_table_from(&name, columns, label, existing, rows).await?;
         Ok(self.end_write(count.unwrap_or(0)))
     }
@@ -166,86 +188,143 @@ impl Transaction {
     /// Commits that landed meanwhile are no obstacle, unless they conflict with these changes. That
     /// is an [`ErrorKind::Conflict`], after which the whole transaction can be run again.
     pub async fn commit(mut self) -> Result<Commit> {
-        self.check_not_broken()?;
-        let Pending { scope, files } = self.take_pending().await?;
-        let (info, retry) = (self.info, self.settings.retry);
-        if scope.changes.changes().is_empty() {
-            return Ok(Commit { id: scope.state.snapshot.id.0, changed: false, info });
+        let current = self.catalogs().await?.current.catalog;
+        let (temporary, mut lakes): (Vec<_>, Vec<_>) =
+            self.lakes.into_iter().partition(|lake| lake.scope.is_temporary());
+        lakes.sort_by_key(|lake| {
+            (self.written.contains(&lake.scope.name), lake.scope.name == current)
+        });
+        let commit = match lakes.pop() {
+            Some(lake) => commit(lake, self.info, self.settings.retry).await?,
+            None => Commit { id: 0, changed: false, info: self.info },
+        };
+        for lake in temporary {
+            self::commit(lake, CommitInfo::default(), self.settings.retry).await?;
         }
-        // The files go with the work: if this future is dropped, the commit may still land.
-        blocking(move || {
-            let lake = &scope.lake.0;
-            let clock = || (lake.options.clock)().into();
-            let commit = lake_catalog::Commit {
-                changes: &scope.changes,
-                info: &info,
-                settings: &lake.data.settings,
-                clock: &clock,
-            };
-            let outcome = lake.catalog.commit(&scope.state, &commit, retry);
-            // A database that failed at COMMIT may have committed, and an orphan is the lesser harm.
-            if outcome.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Io) {
-                let added = scope.changes.changes().iter().filter_map(|change| match change {
-                    Change::AddFile(_, file) => Some(&file.path),
-                    _ => None,
-                });
-                let added: HashSet<_> = added.collect();
-                files
-                    .into_iter()
-                    .filter(|(path, _)| added.contains(path))
-                    .for_each(|(_, file)| file.keep());
-            }
-            outcome.map(|record| Commit {
-                id: record.snapshot.id.0,
-                changed: true,
-                info: record.info,
-            })
-        })
-        .await
+        Ok(commit)
     }
 
     /// Discards the changes, as dropping the transaction does.
     pub fn rollback(self) {}
 
-    pub(crate) async fn pending(&mut self) -> Result<&mut Pending> {
+    /// The attached lakes, each at the snapshot that was its latest when this first looked.
+    pub(crate) async fn catalogs(&mut self) -> Result<Catalogs> {
         self.check_not_broken()?;
-        let pending = self.take_pending().await?;
-        Ok(self.pending.insert(pending))
+        self.load().await
+    }
+
+    async fn load(&mut self) -> Result<Catalogs> {
+        for Attached { name, lake, at } in &self.settings.attached {
+            if !self.lakes.iter().any(|known| known.scope.name == *name) {
+                let scope = Scope { name: name.clone(), ..Scope::load(lake, *at).await? };
+                self.lakes.push(Pending { scope, files: Vec::new() });
+            }
+        }
+        self.now();
+        Ok(Catalogs::new(
+            self.lakes.iter().map(|lake| lake.scope.clone()).collect(),
+            self.settings.current.clone(),
+        ))
+    }
+
+    /// What `now()` is throughout.
+    pub(crate) fn now(&mut self) -> Time {
+        *self.began.get_or_insert_with(|| std::time::SystemTime::now().into())
+    }
+
+    pub(crate) async fn attach_temporary(&mut self) -> Result<()> {
+        if !self.settings.attached.iter().any(|known| known.name == TEMPORARY_CATALOG) {
+            let lake = OpenOptions::temporary().await.inspect_err(|_| self.is_broken = true)?;
+            self.settings.attached.push(Attached {
+                name: TEMPORARY_CATALOG.into(),
+                lake,
+                at: None,
+            });
+        }
+        Ok(())
+    }
+
+    /// Detaches a lake, if one has this name.
+    pub(crate) fn forget(&mut self, name: &str) -> Result<()> {
+        if self.written.iter().any(|written| same_name(written, name)) {
+            return Err(Error::invalid(format!(
+                "{} has changes that are not committed",
+                sql_name(name)
+            )));
+        }
+        self.lakes.retain(|lake| !same_name(&lake.scope.name, name));
+        self.settings.attached.retain(|lake| !same_name(&lake.name, name));
+        Ok(())
     }
 
     /// The transaction counts as broken from here until [`Transaction::end_write`].
-    pub(crate) async fn start_write(&mut self) -> Result<&mut Pending> {
+    pub(crate) async fn start_write(&mut self) -> Result<Catalogs> {
         self.check_not_broken()?;
         self.is_broken = true;
-        let refuse = |why: &str, hint: &str| {
-            Err(Error::new(ErrorKind::ReadOnly, format!("cannot write: {why}")).with_hint(hint))
+        self.load().await
+    }
+
+    /// The same for one table, which `is_new` or else exists. Returns its lake, and its name there.
+    pub(crate) async fn start_writing_to(
+        &mut self,
+        name: &TableName,
+        is_new: bool,
+    ) -> Result<(&mut Pending, TableName)> {
+        let catalogs = self.start_write().await?;
+        let (scope, name) = if is_new {
+            catalogs.locate(&name.0, |_, _, _| false)
+        } else {
+            catalogs.find_relation(&name.0)
+        }?;
+        Ok((self.writable(&scope.name)?, name))
+    }
+
+    pub(crate) fn writable(&mut self, name: &str) -> Result<&mut Pending> {
+        let lake = self.lakes.iter_mut().find(|lake| lake.scope.name == name);
+        let lake = lake
+            .ok_or_else(|| Error::not_found(format!("there is no catalog {}", sql_name(name))))?;
+        let is_own = self.settings.attached.first().is_some_and(|first| first.name == name);
+        let refuse = |why: &str, [own, other]: [&str; 2]| {
+            let (lake, hint) =
+                if is_own { ("the lake".into(), own) } else { (sql_name(name), other) };
+            Err(Error::new(ErrorKind::ReadOnly, format!("cannot write: {lake} is {why}"))
+                .with_hint(hint))
         };
-        if self.lake.0.options.read_only {
-            return refuse("the lake is open read-only", "open it without --read-only");
-        }
-        if self.settings.at.is_some() {
-            return refuse(
-                "the lake is pinned to one snapshot",
+        if lake.scope.is_pinned {
+            let hints = [
                 "leave out --at, and read the past with t AT (VERSION => n)",
+                "attach it without a snapshot",
+            ];
+            return refuse("pinned to one snapshot", hints);
+        }
+        if lake.scope.lake.0.options.read_only {
+            return refuse(
+                "open read-only",
+                [
+                    "open it without --read-only",
+                    "attach it without READ_ONLY, --read-only and --at",
+                ],
             );
         }
-        let pending = self.take_pending().await?;
-        Ok(self.pending.insert(pending))
+        // Two catalogs cannot commit as one.
+        let other = self.written.iter().find(|other| *other != name && *other != TEMPORARY_CATALOG);
+        if let Some(other) = other.filter(|_| !lake.scope.is_temporary()) {
+            return Err(Error::invalid(format!(
+                "one transaction cannot write to both {} and {}",
+                sql_name(other),
+                sql_name(name)
+            ))
+            .with_hint("commit the changes to one lake first"));
+        }
+        if !self.written.iter().any(|written| written == name) {
+            self.written.push(name.into());
+        }
+        Ok(lake)
     }
 
     pub(crate) fn end_write<T>(&mut self, outcome: T) -> T {
         self.is_broken = false;
         outcome
-    }
-
-    async fn take_pending(&mut self) -> Result<Pending> {
-        match self.pending.take() {
-            Some(pending) => Ok(pending),
-            None => Ok(Pending {
-                scope: Scope::load(&self.lake, self.settings.at).await?,
-                files: Vec::new(),
-            }),
-        }
     }
 
     fn check_not_broken(&self) -> Result<()> {
@@ -255,4 +334,40 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+async fn commit(
+    Pending { scope, files }: Pending,
+    info: CommitInfo,
+    retry: RetryPolicy,
+) -> Result<Commit> {
+    if scope.changes.changes().is_empty() {
+        return Ok(Commit { id: scope.state.snapshot.id.0, changed: false, info });
+    }
+    // The files go with the work: if this future is dropped, the commit may still land.
+    blocking(move || {
+        let lake = &scope.lake.0;
+        let clock = || (lake.options.clock)().into();
+        let commit = lake_catalog::Commit {
+            changes: &scope.changes,
+            info: &info,
+            settings: &lake.data.settings,
+            clock: &clock,
+        };
+        let outcome = lake.catalog.commit(&scope.state, &commit, retry);
+        // A database that failed at COMMIT may have committed, and an orphan is the lesser harm.
+        if outcome.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Io) {
+            let added = scope.changes.changes().iter().filter_map(|change| match change {
+                Change::AddFile(_, file) => Some(&file.path),
+                _ => None,
+            });
+            let added: HashSet<_> = added.collect();
+            files
+                .into_iter()
+                .filter(|(path, _)| added.contains(path))
+                .for_each(|(_, file)| file.keep());
+        }
+        outcome.map(|record| Commit { id: record.snapshot.id.0, changed: true, info: record.info })
+    })
+    .await
 }

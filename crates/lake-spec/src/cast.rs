@@ -48,6 +48,9 @@ impl Value {
                     Err(_) => through_text(text),
                 }
             }
+            (Self::Text(text), _) if to.is_numeric() => {
+                through_text(text).or_else(|| number::parse_as_code(text.trim_ascii(), to))
+            }
             (Self::Text(text), _) => through_text(text),
             (_, T::Json) => Some(Self::Text(self.to_scalar_json(from))),
 
@@ -64,6 +67,21 @@ impl Value {
             }
             (Self::Float(value), _) if to.is_integer() => {
                 number::parse(&format!("{:.0}", value.round_ties_even()), to)
+            }
+            (Self::Float(value), T::Decimal { precision, scale }) => {
+                let digits = (value * number::power_of_ten(*scale)).round();
+                let fits = digits.abs() < number::power_of_ten(*precision);
+                let digits = if *from == T::Float32 { f64::from(digits as f32) } else { digits };
+                Some(digits as i128)
+                    .filter(|digits| {
+                        fits && digits.unsigned_abs() < 10_u128.pow((*precision).into())
+                    })
+                    .map(Self::Decimal)
+            }
+            (Self::Decimal(digits), T::Float32 | T::Float64)
+                if let T::Decimal { scale, .. } = from =>
+            {
+                Some(Self::Float(number::decimal_to_float(*digits, *scale, to)))
             }
             (Self::Float(_) | Self::Integer(_) | Self::Unsigned(_) | Self::Decimal(_), _) => {
                 number::parse(&self.to_scalar_text(from)?, to)

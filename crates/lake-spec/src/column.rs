@@ -148,7 +148,10 @@ impl Column {
                 format!("MAP({}, {})", key.sql_type(), value.sql_type())
             }
             (ColumnType::Struct, fields) => {
-                let field = |f: &Self| format!("{} {}", sql_name(&f.name), f.sql_type());
+                let field = |f: &Self| match f.name.as_str() {
+                    "" => f.sql_type(),
+                    name => format!("{} {}", sql_name(name), f.sql_type()),
+                };
                 format!("STRUCT({})", fields.iter().map(field).collect::<Vec<_>>().join(", "))
             }
             (other, _) => other.sql_name(),

@@ -12,6 +12,7 @@
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
+pub mod calendar;
 mod cast;
 mod changes;
 mod column;
@@ -29,7 +30,7 @@ pub use changes::{ChangeKind, ChangeMade, ChangesMade, Subject};
 pub use column::{Column, ColumnDefault, Comment};
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
-pub use names::{fold, quote_name, quote_text, same_name, split_name, sql_name};
+pub use names::{fold, quote_name, quote_text, same_name, split_list, split_name, sql_name};
 pub use path::{StoredPath, is_absolute, url_scheme};
 pub use stats::{ColumnStats, TableColumnStats};
 pub use text::Time;

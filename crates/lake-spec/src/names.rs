@@ -32,6 +32,11 @@ pub fn split_name(text: &str) -> Vec<String> {
     split_unquoted(text, '.').map(unquote).collect()
 }
 
+/// The names in a list such as `"a","b"`, without their quotes.
+pub fn split_list(text: &str) -> Vec<String> {
+    split_unquoted(text, ',').filter(|name| !name.is_empty()).map(unquote).collect()
+}
+
 pub(crate) fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut quoted = false;
     text.split(move |c| {

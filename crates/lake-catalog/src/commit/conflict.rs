@@ -1,6 +1,6 @@
 //! Whether changes can still be committed after the commits that they did not see.
 
-use lake_spec::{ChangeKind, Column, Error, ErrorKind, Result, Subject, TableId};
+use lake_spec::{ChangeKind, Column, Error, ErrorKind, Result, SchemaId, Subject, TableId, ViewId};
 
 use super::writer::changes_made;
 use crate::{Change, ChangeSet, Objects, Requirement, SnapshotRecord, State};
@@ -55,11 +55,19 @@ pub(super) fn check(
 
 /// The id of an object that `change` relies on, and that is no longer as it was.
 fn moved_under(change: &Change, then: &Objects, now: &Objects) -> Option<i64> {
+    let is_gone =
+        |schema: SchemaId| (schema.0 >= 0 && now.schema_by_id(schema).is_err()).then_some(schema.0);
+    let is_renamed = |id: &ViewId| {
+        let name = |objects: &Objects| {
+            objects.views.iter().find(|view| view.id == *id).map(|view| view.name.clone())
+        };
+        (name(then) != name(now)).then_some(id.0)
+    };
     match change {
-        Change::CreateTable(table) => {
-            let schema = table.schema_id;
-            (schema.0 >= 0 && now.schema_by_id(schema).is_err()).then_some(schema.0)
-        }
+        Change::CreateTable(table) => is_gone(table.schema_id),
+        Change::CreateView(view) => is_gone(view.schema_id),
+        Change::CreateMacro(new) => is_gone(new.schema_id),
+        Change::DropView(view) | Change::CommentView { view, .. } => is_renamed(view),
         Change::DropSchema(schema) => {
             let known = then.members(*schema);
             now.members(*schema).iter().any(|member| !known.contains(member)).then_some(schema.0)

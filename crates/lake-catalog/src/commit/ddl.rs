@@ -1,11 +1,14 @@
-//! The catalog rows that define schemas and tables.
+//! The catalog rows that define schemas, tables, views and macros.
 
-use lake_spec::{Column, ColumnDefault, ColumnId, Comment, Result, TableId};
+use lake_spec::{
+    Column, ColumnDefault, ColumnId, ColumnType, Comment, Result, TableId, quote_name,
+};
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
 use crate::columns::INHERITED_TAG;
-use crate::{Schema, Table, inlined};
+use crate::definitions::UNKNOWN;
+use crate::{Macro, Schema, Table, View, inlined};
 
 impl Writer<'_> {
     pub(super) fn create_schema(&mut self, schema: &Schema) -> Result<()> {
@@ -52,10 +55,10 @@ impl Writer<'_> {
             }
         }
         if table.comment.is_some() {
-            self.add_tag(id, "comment", table.comment.as_deref())?;
+            self.add_tag(id.0, "comment", table.comment.as_deref())?;
         }
         if !inherited.is_empty() {
-            self.add_tag(id, INHERITED_TAG, Some(&inherited.join(",")))?;
+            self.add_tag(id.0, INHERITED_TAG, Some(&inherited.join(",")))?;
         }
         self.start_shape(id, &table.columns).map(drop)
     }
@@ -108,8 +111,64 @@ impl Writer<'_> {
         column.children.iter().try_for_each(|child| self.add_column(table, child, Some(column.id)))
     }
 
-    fn add_tag(&mut self, table: TableId, key: &str, value: Option<&str>) -> Result<()> {
-        self.db.insert("ducklake_tag", cells![table, self.snapshot.id, Cell::Null, key, value])
+    pub(super) fn create_view(&mut self, view: &View) -> Result<()> {
+        self.raise_schema_version();
+        let (id, schema_id) = (self.assign_id(view.id.0), self.real_id(view.schema_id.0));
+        let aliases: Vec<_> = view.column_aliases.iter().map(|alias| quote_name(alias)).collect();
+        self.db.insert(
+            "ducklake_view",
+            cells![
+                id,
+                view.uuid,
+                self.snapshot.id,
+                Cell::Null,
+                schema_id,
+                &*view.name,
+                "duckdb",
+                &*view.sql,
+                aliases.join(",")
+            ],
+        )?;
+        view.comment.iter().try_for_each(|text| self.add_tag(id, "comment", Some(text)))
+    }
+
+    pub(super) fn create_macro(&mut self, new: &Macro) -> Result<()> {
+        self.raise_schema_version();
+        let (id, schema_id) = (self.assign_id(new.id.0), self.real_id(new.schema_id.0));
+        self.db.insert(
+            "ducklake_macro",
+            cells![schema_id, id, &*new.name, self.snapshot.id, Cell::Null],
+        )?;
+        let kind = if new.returns_table { "table" } else { "scalar" };
+        let type_name =
+            |known: Option<&ColumnType>| known.map_or(UNKNOWN.into(), ColumnType::catalog_name);
+        for (overload, number) in new.overloads.iter().zip(0_i64..) {
+            self.db.insert(
+                "ducklake_macro_impl",
+                cells![id, number, "duckdb", &*overload.sql, kind],
+            )?;
+            for (parameter, position) in overload.parameters.iter().zip(0_i64..) {
+                let (default, default_type) =
+                    parameter.default.as_ref().map(|(text, of)| (text.as_str(), of)).unzip();
+                self.db.insert(
+                    "ducklake_macro_parameters",
+                    cells![
+                        id,
+                        number,
+                        position,
+                        &*parameter.name,
+                        type_name(parameter.column_type.as_ref()),
+                        default.unwrap_or("NULL"),
+                        type_name(default_type)
+                    ],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_tag(&mut self, object: i64, key: &str, value: Option<&str>) -> Result<()> {
+        self.db.insert("ducklake_tag", cells![object, self.snapshot.id, Cell::Null, key, value])
     }
 
     fn add_column_comment(
@@ -138,11 +197,14 @@ impl Writer<'_> {
                 self.end_rows("ducklake_column_tag", &condition, table.0)?;
                 self.add_column_comment(table, column, text)
             }
-            None => {
-                self.end_rows("ducklake_tag", r#""key" = 'comment' AND object_id"#, table.0)?;
-                self.add_tag(table, "comment", text)
-            }
+            None => self.comment_object(table.0, text),
         }
+    }
+
+    pub(super) fn comment_object(&mut self, id: i64, text: Option<&str>) -> Result<()> {
+        self.raise_schema_version();
+        self.end_rows("ducklake_tag", r#""key" = 'comment' AND object_id"#, id)?;
+        self.add_tag(id, "comment", text)
     }
 
     pub(super) fn drop_table(&mut self, id: TableId) -> Result<()> {

@@ -35,6 +35,9 @@ impl<'a> Writer<'a> {
                 Change::DropSchema(id) => self.drop_object("ducklake_schema", "schema_id", id.0),
                 Change::CreateTable(table) => self.create_table(table),
                 Change::DropTable(id) => self.drop_table(*id),
+                Change::CreateView(view) => self.create_view(view),
+                Change::CommentView { view, text } => self.comment_object(view.0, text.as_deref()),
+                Change::CreateMacro(new) => self.create_macro(new),
                 Change::DropView(id) => self.drop_object("ducklake_view", "view_id", id.0),
                 Change::DropMacro(dropped) => {
                     self.drop_object("ducklake_macro", "macro_id", dropped.id.0)
@@ -87,16 +90,26 @@ pub(super) fn changes_made(
     use ChangeKind as K;
     let mut made = ChangesMade::default();
     let id = |id: i64| Subject::Id(real_id(id));
+    let name = |schema, name: &str| {
+        changes
+            .objects()
+            .schema_by_id(schema)
+            .map(|schema| Subject::Name(vec![schema.name.clone(), name.into()]))
+    };
     for change in changes.changes() {
         let (kind, subject) = match change {
             Change::CreateSchema(schema) => {
                 (K::CreatedSchema, Subject::Name(vec![schema.name.clone()]))
             }
             Change::DropSchema(schema) => (K::DroppedSchema, id(schema.0)),
-            Change::CreateTable(table) => {
-                let schema = changes.objects().schema_by_id(table.schema_id)?;
-                (K::CreatedTable, Subject::Name(vec![schema.name.clone(), table.name.clone()]))
+            Change::CreateTable(table) => (K::CreatedTable, name(table.schema_id, &table.name)?),
+            Change::CreateView(view) => (K::CreatedView, name(view.schema_id, &view.name)?),
+            Change::CreateMacro(new) => {
+                let kind =
+                    if new.returns_table { K::CreatedTableMacro } else { K::CreatedScalarMacro };
+                (kind, name(new.schema_id, &new.name)?)
             }
+            Change::CommentView { view, .. } => (K::AlteredView, id(view.0)),
             Change::DropTable(table) => (K::DroppedTable, id(table.0)),
             Change::DropView(view) => (K::DroppedView, id(view.0)),
             Change::DropMacro(dropped) if dropped.returns_table => {

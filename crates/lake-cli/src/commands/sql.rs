@@ -1,7 +1,7 @@
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
-use lake_engine::Session;
+use lake_engine::{Session, Statement};
 
 use crate::failure::{Failure, Result};
 use crate::global::Global;
@@ -34,19 +34,22 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
-    let session = global.session().await?;
     let runner = Runner { style: global.style(), timing: args.timing, keep_going: args.keep_going };
     let script = match (&args.sql, args.file.as_deref()) {
         (Some(sql), _) => Script::new(sql, None)?,
         (None, Some(path)) if *path != *"-" => Script::read(path)?,
         (None, None) if std::io::stdin().is_terminal() => {
-            return shell::run(session, runner, global.message.as_deref()).await;
+            return shell::run(global.session().await?, runner, global.message.as_deref()).await;
         }
         (None, file) => {
             let mut bytes = Vec::new();
             std::io::stdin().read_to_end(&mut bytes)?;
             Script::new(&script::decode(bytes, "standard input")?, file)?
         }
+    };
+    let session = match script.statements.iter().any(Statement::attaches) {
+        true => global.session_with_or_without_lake().await?,
+        false => global.session().await?,
     };
     match global.message {
         Some(_) => all_as_one(session, runner, &script).await,
@@ -57,7 +60,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
 async fn all_as_one(session: Session, runner: Runner, script: &Script) -> Result {
     if let Some(own) = script.statements.iter().find(|statement| statement.controls_transaction()) {
         return Err(Failure::usage("a script with its own BEGIN or COMMIT cannot take -m")
-            .context(script.place(own))
+            .context(script.place(own.line()))
             .hint(
                 "leave out -m, and use CALL lake.set_commit_message(author, message) in the script",
             ));

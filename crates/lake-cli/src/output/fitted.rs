@@ -87,9 +87,7 @@ impl Fitted {
             lines.push(vec![GAP.to_owned(); fields.len()]);
         }
         lines.extend(texts(&self.tail)?);
-        if let Some(plans) = plans(&lines) {
-            return Ok(plans);
-        }
+
         lines.iter_mut().flatten().for_each(|cell| *cell = printable(cell));
 
         let is_number = |column: usize| fields[column].data_type().is_numeric();
@@ -132,18 +130,6 @@ fn texts<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>) -> Result<Vec<V
         }));
     }
     Ok(lines)
-}
-
-/// The result of `EXPLAIN` as plain lines, since a plan cut to one line is of no use.
-fn plans(lines: &[Vec<String>]) -> Option<String> {
-    let (_, rows) = lines.split_first().filter(|(header, _)| **header == ["plan_type", "plan"])?;
-    let lines = rows.iter().flat_map(|row| {
-        let indented = |(cell, indent): (&String, &str)| -> String {
-            cell.lines().map(|line| format!("{indent}{}\n", printable(line))).collect()
-        };
-        row.iter().zip(["", "  "]).map(indented)
-    });
-    Some(lines.collect())
 }
 
 fn tally(all: usize, shown: usize, noun: &str) -> String {

@@ -74,6 +74,15 @@ pub(crate) async fn print(mut rows: Rows, style: Style) -> Result {
     write(&(text + &printer.finish()?)).map(drop)
 }
 
+/// Prints rows of one column as plain lines, since a plan in a box, or cut short, is of no use.
+pub(crate) async fn print_lines(rows: Rows) -> Result {
+    for batch in rows.batches().await? {
+        let lines = text::cells(&batch)?.into_iter().flatten().flatten();
+        write(&lines.map(|line| table::printable(&line) + "\n").collect::<String>())?;
+    }
+    Ok(())
+}
+
 /// Returns whether anyone is still reading.
 pub(crate) fn write(text: &str) -> Result<bool> {
     let mut output = io::stdout().lock();

@@ -24,9 +24,8 @@ impl Names {
     /// `None` if they cannot be had, which is not worth an error.
     pub(super) async fn load(session: &mut Session) -> Option<Self> {
         let columns = rows(session, COLUMNS).await?;
-        let current = rows(session, "SELECT current_database(), current_schema()").await;
-        let current = current.and_then(|mut rows| rows.pop());
-        Some(Self::new(columns, current.unwrap_or_else(|| ["lake", "main"].map(String::from))))
+        let current = rows(session, "SELECT current_database(), current_schema()").await?.pop()?;
+        Some(Self::new(columns, current))
     }
 
     pub(super) fn new(columns: Vec<[String; 4]>, current: [String; 2]) -> Self {

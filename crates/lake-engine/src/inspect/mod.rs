@@ -4,4 +4,5 @@ mod history;
 mod tables;
 
 pub use self::history::{Event, Snapshot, SnapshotChange};
+pub(crate) use self::tables::default_sql;
 pub use self::tables::{ColumnInfo, FileInfo, LakeInfo, TableInfo, TableSummary};

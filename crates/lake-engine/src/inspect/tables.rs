@@ -159,9 +159,19 @@ impl Reader {
         Ok(all)
     }
 
-    /// Describes a table's columns.
+    /// Describes the columns of a table or a view.
     pub async fn describe(&self, name: impl Into<TableName>) -> Result<TableInfo> {
         let (name, scope) = (name.into(), self.scope().await?);
+        if let Some(view) = scope.find_view(&name) {
+            let columns = crate::sql::plan_all_of(&scope, &name)
+                .await?
+                .columns
+                .iter()
+                .map(column_info)
+                .collect();
+            let name = scope.name_in(view.schema_id, &view.name);
+            return Ok(TableInfo { name, id: view.id.0, label: view.comment.clone(), columns });
+        }
         let table = scope.table(&name)?;
         let columns = table.columns.iter().map(column_info).collect();
         Ok(TableInfo {
@@ -179,15 +189,20 @@ impl Reader {
     }
 }
 
+/// A column's default as one would type it.
+pub(crate) fn default_sql(column: &Column) -> Option<String> {
+    column.default.as_ref().map(|default| match default {
+        ColumnDefault::Literal(text) if !column.column_type.is_numeric() => quote_text(text),
+        ColumnDefault::Literal(sql) | ColumnDefault::Expression(sql) => sql.clone(),
+    })
+}
+
 fn column_info(column: &Column) -> ColumnInfo {
     ColumnInfo {
         name: column.name.clone(),
         type_name: column.sql_type(),
         nullable: column.nulls_allowed,
-        default: column.default.as_ref().map(|default| match default {
-            ColumnDefault::Literal(text) if !column.column_type.is_numeric() => quote_text(text),
-            ColumnDefault::Literal(sql) | ColumnDefault::Expression(sql) => sql.clone(),
-        }),
+        default: default_sql(column),
         label: column.comment.text().map(str::to_owned),
     }
 }

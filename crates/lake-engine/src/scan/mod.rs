@@ -13,5 +13,6 @@ mod source;
 mod spec;
 mod table;
 
+pub(crate) use self::source::describe_scans;
 pub(crate) use self::spec::{Part, Virtual};
 pub(crate) use self::table::LakeTable;

@@ -1,5 +1,6 @@
 //! Runs a [`ScanSpec`] inside DataFusion's file scan, which splits and shares out the parts.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
+use parking_lot::Mutex;
 
 use super::spec::{Part, ScanSpec};
 use super::{file, inlined};
@@ -51,6 +53,7 @@ pub(super) fn plan(
         schema: TableSchema::builder(Arc::clone(&schema)).build(),
         request: file::Request { schema, ..file::Request::whole(spec, storage) },
         metrics: ExecutionPlanMetricsSet::new(),
+        opened: Arc::default(),
     };
     // The URL is a formality: each file finds its own store.
     let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source));
@@ -59,11 +62,38 @@ pub(super) fn plan(
     ))
 }
 
+/// A line for each scan of a lake's table in `plan`, with the files that it reads and skips.
+pub(crate) fn describe_scans(plan: &Arc<dyn ExecutionPlan>, has_run: bool) -> Vec<String> {
+    let source = plan
+        .downcast_ref::<DataSourceExec>()
+        .and_then(|scan| scan.downcast_to_file_source::<LakeSource>());
+    let Some((_, source)) = source else {
+        return plan
+            .children()
+            .into_iter()
+            .flat_map(|child| describe_scans(child, has_run))
+            .collect();
+    };
+    let spec = &source.request.spec;
+    let (verb, read) = if has_run {
+        ("read", source.opened.lock().len())
+    } else {
+        ("to_read", Part::count_files(&spec.parts))
+    };
+    let skipped = spec.all_files.unwrap_or(0).saturating_sub(read);
+    vec![format!(
+        "Scan of {} at snapshot {}: files_{verb}={read}, files_skipped={skipped}",
+        spec.table, spec.snapshot
+    )]
+}
+
 #[derive(Clone)]
 struct LakeSource {
     schema: TableSchema,
     request: file::Request,
     metrics: ExecutionPlanMetricsSet,
+    /// The parts that are files and have been opened.
+    opened: Arc<Mutex<HashSet<usize>>>,
 }
 
 impl FileSource for LakeSource {
@@ -97,7 +127,7 @@ impl FileSource for LakeSource {
 
     fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         let spec = &self.request.spec;
-        let files = spec.parts.iter().filter(|part| matches!(part, Part::File(_))).count();
+        let files = Part::count_files(&spec.parts);
         write!(f, ", table={}, snapshot={}, data_files={files}", spec.table, spec.snapshot)?;
         self.request.predicate.iter().try_for_each(|predicate| write!(f, ", predicate={predicate}"))
     }
@@ -131,6 +161,9 @@ impl FileOpener for LakeSource {
         let index =
             entry.path().parts().next().and_then(|part| part.as_ref().parse::<usize>().ok());
         let mut request = self.request.clone();
+        self.opened.lock().extend(
+            index.filter(|index| matches!(request.spec.parts.get(*index), Some(Part::File(_)))),
+        );
         if let Some(range) = &entry.range {
             request.bytes = range.start..range.end;
         }

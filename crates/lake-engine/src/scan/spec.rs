@@ -1,7 +1,7 @@
 //! A scan as one plain value, which could as well be run on another machine.
 
 use lake_catalog::{DataFile, InlinedRows};
-use lake_spec::{Column, ColumnType, SnapshotId};
+use lake_spec::{Column, ColumnType, SnapshotId, same_name};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -11,6 +11,8 @@ pub(crate) struct ScanSpec {
     pub(crate) snapshot: SnapshotId,
     pub(crate) columns: Vec<ScanColumn>,
     pub(crate) parts: Vec<Part>,
+    /// How many data files the table has before pruning, if they were counted.
+    pub(crate) all_files: Option<usize>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,10 +31,12 @@ pub(crate) enum Virtual {
 }
 
 impl Virtual {
-    pub(crate) fn from_name(folded: &str) -> Option<Self> {
-        [Self::RowId, Self::SnapshotId, Self::Filename, Self::FileRowNumber]
-            .into_iter()
-            .find(|v| v.name() == folded)
+    /// Those that none of a table's own columns hides.
+    pub(crate) fn beside(columns: &[Column]) -> Vec<Self> {
+        let all = [Self::RowId, Self::SnapshotId, Self::Filename, Self::FileRowNumber];
+        all.into_iter()
+            .filter(|own| !columns.iter().any(|column| same_name(&column.name, own.name())))
+            .collect()
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -60,6 +64,10 @@ pub(crate) enum Part {
 }
 
 impl Part {
+    pub(crate) fn count_files(parts: &[Self]) -> usize {
+        parts.iter().filter(|part| matches!(part, Self::File(_))).count()
+    }
+
     /// The number of rows, deleted ones included.
     pub(crate) fn stored_rows(&self) -> i64 {
         match self {

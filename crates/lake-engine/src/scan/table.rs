@@ -11,8 +11,8 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::TryStreamExt;
 use lake_catalog::{Change, Contents, ContentsQuery, DataFile, InlinedRow, InlinedRows, Table};
+use lake_spec::Column;
 use lake_spec::arrow::{labelled_schema, schema};
-use lake_spec::{Column, fold, same_name};
 
 use super::spec::{Part, ScanColumn, ScanSpec, Virtual};
 use super::{file, prune, ranges, source};
@@ -28,6 +28,8 @@ pub(crate) struct LakeTable {
     pub(crate) table: Arc<Table>,
     columns: Vec<ScanColumn>,
     schema: SchemaRef,
+    /// Whether a scan finds out how many files it skips.
+    counts_files: bool,
 }
 
 impl LakeTable {
@@ -39,22 +41,33 @@ impl LakeTable {
             columns: table.columns.iter().cloned().map(ScanColumn::Stored).collect(),
             table,
             schema,
+            counts_files: false,
         }
     }
 
-    /// The table for our own SQL: folded names, and those of `virtuals` that no real column hides.
-    pub(crate) fn folded(scope: Scope, table: Arc<Table>, virtuals: &[Virtual]) -> Self {
-        let is_free =
-            |v: &&Virtual| !table.columns.iter().any(|column| same_name(&column.name, v.name()));
-        let virtuals = || virtuals.iter().filter(is_free).copied();
-        let named = table.columns.iter().map(|column| column.clone().named(fold(&column.name)));
-        let schema = schema(&named.chain(virtuals().map(Virtual::column)).collect::<Vec<_>>());
+    /// The table for our own SQL: without labels, and with `virtuals` after its own columns.
+    pub(crate) fn with_virtuals(
+        scope: Scope,
+        table: Arc<Table>,
+        virtuals: &[Virtual],
+        counts_files: bool,
+    ) -> Self {
+        let virtuals = || virtuals.iter().copied();
+        let schema = schema(
+            &table
+                .columns
+                .iter()
+                .cloned()
+                .chain(virtuals().map(Virtual::column))
+                .collect::<Vec<_>>(),
+        );
         let stored = table.columns.iter().cloned().map(ScanColumn::Stored);
         Self {
             columns: stored.chain(virtuals().map(ScanColumn::Virtual)).collect(),
             scope,
             table,
             schema,
+            counts_files,
         }
     }
 
@@ -111,14 +124,25 @@ impl LakeTable {
         })
     }
 
-    fn spec(&self, columns: Vec<ScanColumn>, parts: Vec<Part>) -> Arc<ScanSpec> {
+    fn spec(
+        &self,
+        columns: Vec<ScanColumn>,
+        parts: Vec<Part>,
+        all_files: Option<usize>,
+    ) -> Arc<ScanSpec> {
         let table = self.scope.name_of(&self.table).to_string();
-        Arc::new(ScanSpec { table, snapshot: self.scope.state.snapshot.id, columns, parts })
+        Arc::new(ScanSpec {
+            table,
+            snapshot: self.scope.state.snapshot.id,
+            columns,
+            parts,
+            all_files,
+        })
     }
 
     /// Every part, with its number of live rows. A file is opened only if the catalog cannot tell.
     pub(crate) async fn counted_parts(&self) -> Result<Vec<(Part, i64)>> {
-        let spec = self.spec(Vec::new(), Vec::new());
+        let spec = self.spec(Vec::new(), Vec::new(), None);
         let mut counted = Vec::new();
         for part in self.parts(self.query()?).await? {
             let rows = match &part {
@@ -184,7 +208,15 @@ impl LakeTable {
             prune::files(&mut parts, predicate, &self.schema, &self.columns);
         }
         let schema = Arc::new(self.schema.project(projection)?);
-        source::plan(self.spec(columns, parts), schema, self.scope.lake.0.storage.clone())
+        let all_files = match self.counts_files {
+            true => Some(Part::count_files(&self.parts(self.query()?).await?)),
+            false => None,
+        };
+        source::plan(
+            self.spec(columns, parts, all_files),
+            schema,
+            self.scope.lake.0.storage.clone(),
+        )
     }
 }
 

@@ -1,84 +1,77 @@
 //! Column defaults, on their way into the catalog and out of it.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use datafusion::common::DFSchema;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::Expr;
-use lake_spec::arrow::{Match, cast, check_cast, to_array, to_values};
-use lake_spec::{Column, ColumnDefault, ColumnType, Value, quote_text, sql_name};
+use lake_spec::{Column, ColumnDefault, quote_text, sql_name};
 
-use super::insert::number_text;
-use super::parser::parse_text;
-use super::planner::{Planner, compile_expr, plan_expr};
-use super::tokens::Spelling;
-use crate::{Error, Result, runtime};
+use super::bind::Binder;
+use super::definitions::stored_text;
+use super::functions::Typed;
+use super::planner::Planner;
+use super::syntax::ast::Expr;
+use super::syntax::print::Printer;
+use super::syntax::{Parser, Span};
+use crate::catalogs::{Catalogs, Place};
+use crate::names::CATALOG_NAME;
+use crate::settings::FileGate;
+use crate::{Error, Params, Result};
 
-/// The defaults that are not constants, each as DuckDB spells it. One that DuckDB could not parse
-/// would make the whole lake unusable there, so no other is stored.
-const CHANGING: [(&str, &str, ColumnType); 6] = [
-    ("now()", "now()", ColumnType::TimestampTz),
-    ("current_timestamp", "now()", ColumnType::TimestampTz),
-    ("current_date", "current_date()", ColumnType::Date),
-    ("current_date()", "current_date()", ColumnType::Date),
-    ("uuid()", "uuid()", ColumnType::Uuid),
-    ("gen_random_uuid()", "uuid()", ColumnType::Uuid),
-];
-
-/// The columns of a `CREATE TABLE`, with their defaults as the catalog stores them.
-pub(super) fn with_defaults(
-    planner: &Planner,
-    columns: Vec<(Column, Option<Expr>)>,
-) -> Result<Vec<Column>> {
-    let define = |(mut column, expr): (Column, Option<Expr>)| {
-        let default = expr.map(|expr| stored_default(planner, expr, &column)).transpose();
-        column.default = default
-            .map_err(|e| e.context(format!("the default of column {}", sql_name(&column.name))))?
-            .flatten();
-        Ok(column)
-    };
-    columns.into_iter().map(define).collect()
+/// A default can use the built-in functions alone.
+fn bind(expr: &Expr) -> Result<(Typed, bool)> {
+    let catalogs = Catalogs::new(Vec::new(), Place::main_of(CATALOG_NAME));
+    let planner = Planner::new(
+        catalogs,
+        FileGate { is_open: false },
+        Params::new(),
+        SystemTime::now().into(),
+    );
+    let binder = Binder::new(&planner);
+    let value = binder.expression(expr)?;
+    let is_constant = value.is_constant() && !binder.is_changing.get();
+    Ok((value, is_constant))
 }
 
-fn stored_default(planner: &Planner, expr: Expr, column: &Column) -> Result<Option<ColumnDefault>> {
-    let typed = expr.to_string().to_ascii_lowercase();
-    if let Some((_, stored, column_type)) = CHANGING.iter().find(|known| known.0 == typed) {
-        check_cast(&Column::new("", column_type.clone()), column)?;
-        return Ok(Some(ColumnDefault::Expression((*stored).into())));
+/// A column of a `CREATE TABLE`, with its default as the catalog stores it.
+pub(super) fn with_default((mut column, expr): (Column, Option<Expr>)) -> Result<Column> {
+    if let Some(expr) = expr {
+        let thing = format!("the default of column {}", sql_name(&column.name));
+        column.default =
+            stored_default(&expr, &column).map_err(|error| error.context(thing).at(expr.span))?;
     }
-    let value = match number_text(&expr).filter(|_| column.column_type.is_numeric()) {
-        Some(digits) => Value::parse(&digits, column)?,
-        None => {
-            let (value, from) = planner.unchanging_constant(expr).map_err(|error| {
-                error.with_hint("a default is a constant, now(), current_date or uuid()")
-            })?;
-            let array = cast(&to_array([&value], &from)?, &from, column, Match::Name)?;
-            to_values(&array, column)?.pop().unwrap_or(Value::Null)
-        }
-    };
-    Ok(match value.to_text(column) {
-        None => None,
-        Some(_) if column.column_type.is_nested() => {
+    Ok(column)
+}
+
+fn stored_default(expr: &Expr, column: &Column) -> Result<Option<ColumnDefault>> {
+    let (value, is_constant) = bind(expr)?;
+    Ok(match value.cast(column)?.evaluate()?.to_text(column) {
+        None if is_constant => None,
+        _ if column.column_type.is_nested() => {
             return Err(Error::unsupported(
                 "a list, struct or map cannot have a default in DuckLake",
             ));
         }
-        Some(text) if text.contains('\0') => {
-            return Err(Error::unsupported("it cannot hold a NUL character"));
-        }
         // As a literal, that word stands for no default.
-        Some(text) if text == "NULL" => Some(ColumnDefault::Expression(quote_text(&text))),
-        Some(text) => Some(ColumnDefault::Literal(text)),
+        Some(text) if is_constant && text == "NULL" => {
+            Some(ColumnDefault::Expression(quote_text(&text)))
+        }
+        Some(text) if is_constant && !text.contains('\0') => Some(ColumnDefault::Literal(text)),
+        _ => Some(ColumnDefault::Expression(stored_text(Printer::STORED.expr(expr))?)),
     })
+}
+
+pub(super) fn bind_default(sql: &str) -> Result<Typed> {
+    let bound = Parser::stored(sql, "", Span::default(), |parser| parser.expr())
+        .and_then(|expr| bind(&expr));
+    bound
+        .map(|(value, _)| value)
+        .map_err(|error| error.context(format!("its default {sql}")).without_place())
 }
 
 /// A stored default expression, ready to run on a batch, and its type.
 pub(crate) fn compile_default(sql: &str) -> Result<(Arc<dyn PhysicalExpr>, Column)> {
-    let compile = || -> Result<_> {
-        let state = runtime::datafusion();
-        let (expr, spelling): (_, Spelling) =
-            parse_text(sql, |parser, spelling| Ok((parser.parse_expr()?, spelling.clone())))?;
-        let (expr, column) = plan_expr(&state, &spelling, expr)?;
-        Ok((compile_expr(&state, expr)?, column))
-    };
-    compile().map_err(|error| error.context(format!("its default {sql}")))
+    let value = bind_default(sql)?;
+    Ok((value.compile(DFSchema::empty())?, value.ty))
 }

@@ -1,9 +1,10 @@
-//! Users' files as tables in a query: `FROM 'dm.xpt'` and the `read_` functions.
+//! Users' files in SQL: `FROM 'dm.xpt'`, the `read_` functions, and the options of `COPY`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::streaming::PartitionStream;
@@ -12,10 +13,9 @@ use lake_spec::arrow::schema;
 use lake_spec::{Column, ColumnType, Value, fold};
 use parking_lot::Mutex;
 
-use super::functions::{Arguments, Relation};
-use super::planner::Planner;
-use crate::session::FileGate;
-use crate::{Error, Format, ReadOptions, Result, Rows};
+use super::bind::Arguments;
+use crate::settings::FileGate;
+use crate::{Error, Format, ReadOptions, Result, Rows, WriteOptions};
 
 /// The files that one statement has opened, so that each is looked over once.
 #[derive(Debug)]
@@ -34,7 +34,11 @@ impl Files {
     }
 
     /// One file, or all that match a pattern, which must then have the same columns.
-    pub(super) fn table(&self, pattern: &str, options: &ReadOptions) -> Result<Relation> {
+    pub(super) fn table(
+        &self,
+        pattern: &str,
+        options: &ReadOptions,
+    ) -> Result<(Arc<dyn TableProvider>, Vec<Column>)> {
         let key = format!("{pattern}{options:?}");
         let cached = self.opened.lock().get(&key).cloned();
         let sources = cached.map_or_else(|| self.open(pattern, options), Ok)?;
@@ -42,9 +46,7 @@ impl Files {
 
         let mut columns = sources.first().map(|source| source.columns.clone()).unwrap_or_default();
         super::make_names_distinct(&mut columns);
-        let folded: Vec<_> =
-            columns.iter().map(|column| column.clone().named(fold(&column.name))).collect();
-        let schema = schema(&folded);
+        let schema = schema(&columns);
         Ok((
             Arc::new(StreamingTable::try_new(
                 Arc::clone(&schema),
@@ -103,7 +105,8 @@ impl PartitionStream for FileRows {
     }
 }
 
-pub(super) fn read(planner: &Planner, format: Format, args: &mut Arguments) -> Result<Relation> {
+/// The file or pattern that a `read_` function names, and how to read it.
+pub(super) fn read_options(format: Format, args: &mut Arguments) -> Result<(String, ReadOptions)> {
     let Value::Text(pattern) = args.next("a file")?.0 else {
         return Err(Error::invalid("the file must be one name or pattern in single quotes"));
     };
@@ -130,7 +133,26 @@ pub(super) fn read(planner: &Planner, format: Format, args: &mut Arguments) -> R
         options.skip = option(args, &["skip"], |text| text.parse().ok())?;
         options.all_text = option(args, &["all_varchar"], flag)?.unwrap_or(false);
     }
-    planner.0.files.table(&pattern, &options)
+    Ok((pattern, options))
+}
+
+pub(super) fn copy_option(options: &mut WriteOptions, name: &str, value: String) -> Result<()> {
+    let shown = name.to_ascii_uppercase();
+    let invalid =
+        || Error::invalid(format!("{value} is no valid value for the COPY option {shown}"));
+    match name {
+        "format" => options.format = Some(Format::from_name(&value).ok_or_else(invalid)?),
+        "header" => options.header = Some(flag(&value).ok_or_else(invalid)?),
+        "delimiter" | "delim" | "sep" => {
+            options.separator = Some(separator(&value).ok_or_else(invalid)?)
+        }
+        "compression" => options.compression = Some(value),
+        _ => {
+            return Err(Error::unsupported(format!("the COPY option {shown} is not supported"))
+                .with_hint("the options are FORMAT, HEADER, DELIMITER and COMPRESSION"));
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn flag(text: &str) -> Option<bool> {

@@ -1,37 +1,38 @@
 //! DuckDB's SQL, on DataFusion.
 //!
-//! The statements are ours (`command`), and the queries and expressions within them sqlparser's.
-//! Names are folded to lower case as text becomes tokens, so DataFusion resolves them with no help;
-//! `naming` gives a result its spelling and labels back.
+//! `syntax` parses a statement, `bind` turns its queries into plans with the help of `functions`,
+//! and `planner` hands those to DataFusion. `execute` runs each kind of statement.
 
-mod cast;
-mod command;
-mod ctes;
+mod attach;
+mod bind;
 mod defaults;
-mod dialect;
+mod definitions;
 mod execute;
+mod explain;
 mod files;
 mod functions;
 mod insert;
-mod joins;
-mod naming;
-mod operands;
-mod parser;
+mod ordering;
 mod planner;
-mod provider;
-mod relations;
-mod rewrite;
-mod rules;
 mod statement;
-mod tokens;
-mod types;
-mod virtuals;
+mod syntax;
+
+use lake_spec::{Column, fold};
 
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
-pub(crate) use self::naming::make_names_distinct;
-pub(crate) use self::operands::Operands;
-pub(crate) use self::planner::table_rows;
-pub(crate) use self::rules::ExprRules;
+pub(crate) use self::planner::{Planned, plan_all_of};
 pub(crate) use self::statement::Control;
 pub use self::statement::Statement;
+pub(crate) use self::syntax::{MAX_NESTING, Span};
+
+/// Renames the second `id` to `id_1`, and so on, as DuckDB does when it stores a result.
+pub(crate) fn make_names_distinct(columns: &mut [Column]) {
+    let mut taken: std::collections::HashSet<_> =
+        columns.iter().map(|column| fold(&column.name)).collect();
+    let mut seen = std::collections::HashSet::new();
+    for column in columns.iter_mut().filter(|column| !seen.insert(fold(&column.name))) {
+        let mut candidates = (1..).map(|suffix| format!("{}_{suffix}", column.name));
+        column.name = candidates.find(|name| taken.insert(fold(name))).unwrap_or_default();
+    }
+}

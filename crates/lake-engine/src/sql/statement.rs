@@ -1,17 +1,25 @@
 //! One statement of a script.
 
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use std::sync::Arc;
 
-use super::command::{self, Command};
-use super::parser::parse_all;
-use super::tokens::{Spelling, is_word, tokenize};
-use crate::Result;
+use datafusion::logical_expr::lit;
+use lake_spec::arrow::column_of;
+use lake_spec::{Value, same_name};
+
+use super::functions::{Literal, Typed, plain};
+use super::syntax::command::Command;
+use super::syntax::tokens::{Token, tokenize};
+use super::syntax::{Parser, Span};
+use crate::position::line_ends;
+use crate::{Error, Params, Result};
 
 /// One SQL statement. Its syntax is checked when it runs, so that those before it run first.
 #[derive(Debug, Clone)]
 pub struct Statement {
-    tokens: Vec<TokenWithSpan>,
-    pub(super) spelling: Spelling,
+    script: Arc<str>,
+    tokens: Arc<[(Token, Span)]>,
+    line: u64,
+    pub(super) params: Params,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -24,17 +32,40 @@ pub(crate) enum Control {
 impl Statement {
     /// Splits a script at its semicolons. It fails only on an unclosed quote or comment.
     pub fn split(sql: &str) -> Result<Vec<Self>> {
-        let (tokens, spelling) = tokenize(sql)?;
-        let statements =
-            tokens.split(|token| *token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
-        Ok(statements
-            .map(|tokens| Self { tokens: tokens.to_vec(), spelling: spelling.clone() })
-            .collect())
+        let (script, tokens) =
+            (Arc::from(sql), tokenize(sql).map_err(|error| error.in_script(sql))?);
+        let (mut statements, mut line, mut counted) = (Vec::new(), 1, 0);
+        for tokens in tokens.split(|(token, _)| token.is(";")) {
+            let Some((_, first)) = tokens.first() else { continue };
+            line += line_ends(&sql[counted..first.start]);
+            counted = first.start;
+            statements.push(Self {
+                script: Arc::clone(&script),
+                tokens: tokens.into(),
+                line,
+                params: Params::new(),
+            });
+        }
+        Ok(statements)
+    }
+
+    /// The one statement in `sql`, with values for its parameters.
+    pub(crate) fn single(sql: &str, params: Params) -> Result<Self> {
+        match <[Self; 1]>::try_from(Self::split(sql)?) {
+            Ok([statement]) => Ok(statement.with_params(params)),
+            Err(_) => Err(Error::invalid("this is not a single statement")),
+        }
+    }
+
+    /// The same statement with these values for its parameters.
+    #[must_use]
+    pub fn with_params(self, params: impl Into<Params>) -> Self {
+        Self { params: params.into(), ..self }
     }
 
     /// The line of its script on which it starts, counted from 1.
     pub fn line(&self) -> u64 {
-        self.tokens.first().map_or(1, |token| token.span.start.line)
+        self.line
     }
 
     /// Whether it is `BEGIN`, `COMMIT` or `ROLLBACK`.
@@ -43,12 +74,9 @@ impl Statement {
     }
 
     pub(crate) fn control(&self) -> Option<Control> {
-        let is_filler = |token: &TokenWithSpan| {
-            is_word(&token.token, "transaction") || is_word(&token.token, "work")
-        };
-        let word = match self.tokens.as_slice() {
-            [word] => word,
-            [word, filler] if is_filler(filler) => word,
+        let word = match &*self.tokens {
+            [(word, _)] => word,
+            [(word, _), (filler, _)] if filler.is("transaction") || filler.is("work") => word,
             _ => return None,
         };
         let words = [
@@ -59,12 +87,22 @@ impl Statement {
             ("rollback", Control::Rollback),
             ("abort", Control::Rollback),
         ];
-        words.into_iter().find(|(name, _)| is_word(&word.token, name)).map(|(_, control)| control)
+        words.into_iter().find(|(name, _)| word.is(name)).map(|(_, control)| control)
     }
 
-    /// Whether it changes the lake, as opposed to reading it or writing a file.
+    /// Whether it changes a lake or a temporary object, as opposed to reading or writing a file.
     pub fn is_write(&self) -> bool {
         ["create", "insert", "drop", "comment"].iter().any(|word| self.starts_with(word))
+    }
+
+    /// Whether it is `ATTACH`.
+    pub fn attaches(&self) -> bool {
+        self.starts_with("attach")
+    }
+
+    /// Whether it is `EXPLAIN`, whose rows are lines of text.
+    pub fn explains(&self) -> bool {
+        self.starts_with("explain")
     }
 
     pub(crate) fn is_query(&self) -> Result<bool> {
@@ -73,16 +111,62 @@ impl Statement {
 
     pub(crate) fn sets_commit_message(&self) -> bool {
         self.starts_with("call")
-            && self.parse().is_ok_and(|command| matches!(command, Command::SetCommitMessage(_)))
+            && self.parse().is_ok_and(|command| matches!(command, Command::SetCommitMessage { .. }))
     }
 
     fn starts_with(&self, word: &str) -> bool {
-        self.tokens.first().is_some_and(|token| is_word(&token.token, word))
+        self.tokens.first().is_some_and(|(token, _)| token.is(word))
+    }
+
+    /// The place of the first parameter.
+    pub(super) fn first_parameter(&self) -> Option<Span> {
+        self.tokens
+            .iter()
+            .find(|(token, _)| matches!(token, Token::Parameter(_)))
+            .map(|(_, span)| *span)
     }
 
     pub(super) fn parse(&self) -> Result<Command> {
-        parse_all(self.tokens.clone(), &self.spelling, |parser| {
-            command::parse(parser, &self.spelling)
+        let parse = |parser: &mut Parser| {
+            let command = parser.command()?;
+            let is_used =
+                |name: &String| parser.parameters().iter().any(|used| same_name(used, name));
+            match self.params.values.iter().find(|(name, _)| !is_used(name)) {
+                Some((name, _)) if parser.is_done() => Err(Error::invalid(format!(
+                    "a value is given for ${name}, which the statement does not have"
+                ))),
+                _ => Ok(command),
+            }
+        };
+        Parser::run(&self.script, &self.tokens, None, parse).map_err(|error| self.locate(error))
+    }
+
+    /// Gives an error its line and column.
+    pub(super) fn locate(&self, error: Error) -> Error {
+        error.in_script(&self.script)
+    }
+}
+
+impl Params {
+    pub(super) fn get(&self, name: &str) -> Result<Typed> {
+        let (_, given) = self
+            .values
+            .iter()
+            .rfind(|(other, _)| same_name(other, name))
+            .ok_or_else(|| Error::invalid(format!("the parameter ${name} has no value")))?;
+        let ty = plain(&column_of(&datafusion::arrow::datatypes::Field::new(
+            "",
+            given.data_type(),
+            true,
+        )));
+        ty.check_supported()?;
+        Ok(match Typed::new(lit(given.clone()), ty.clone()).evaluate()? {
+            Value::Null => Typed::null(),
+            Value::Text(text) => Typed::text(text),
+            value @ Value::Integer(number) => {
+                Typed { literal: Literal::Integer(number), ..Typed::value(&value, &ty)? }
+            }
+            value => Typed::value(&value, &ty)?,
         })
     }
 }

@@ -81,7 +81,9 @@ impl AsyncFileReader for Download {
         ranges: Vec<Range<u64>>,
     ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
         async move {
-            self.ranges(&ranges).await.map_err(|error| ParquetError::External(Box::new(error.0)))
+            self.ranges(&ranges)
+                .await
+                .map_err(|error| ParquetError::External(Box::new(error.cause)))
         }
         .boxed()
     }

@@ -89,10 +89,12 @@ impl Pending {
         check_new_name("table", name.name())?;
         prepare_columns(&mut columns)
             .map_err(|error| error.context(format!("cannot create {name}")))?;
+        if existing == Existing::Keep && self.scope.has_relation(name) {
+            return Ok(None);
+        }
         match (self.scope.find_table(name)?.cloned(), existing) {
             (None, _) => {}
-            (Some(_), Existing::Keep) => return Ok(None),
-            (Some(old), Existing::Fail) => {
+            (Some(old), Existing::Fail | Existing::Keep) => {
                 return Err(Error::new(ErrorKind::AlreadyExists, format!("table {} already exists", self.scope.name_of(&old)))
                     .with_hint("replace it with CREATE OR REPLACE, or import with --mode replace or --mode append"));
             }

@@ -6,6 +6,7 @@
 mod checks;
 mod data_file;
 mod ddl;
+mod definitions;
 mod labels;
 mod shape;
 mod sink;

@@ -183,12 +183,16 @@ fn cast_struct(array: &ArrayRef, from: &Column, to: &Column, by: Match) -> Resul
         Match::Id => a.id == b.id,
         Match::Name => same_name(&a.name, &b.name),
     };
-    // `ROW(1, 2)` has no names; DataFusion calls its fields c0, c1 and so on.
-    let by_position = std::ptr::eq(from, to)
-        || (by == Match::Name
-            && from.children.len() == to.children.len()
-            && from.children.iter().enumerate().all(|(index, f)| f.name == format!("c{index}"))
-            && !to.children.iter().any(|target| from.children.iter().any(|f| pairs(f, target))));
+    // `ROW(1, 2)` has no names.
+    let is_unnamed = |column: &Column| column.children.iter().all(|field| field.name.is_empty());
+    let by_position = std::ptr::eq(from, to) || is_unnamed(from) || is_unnamed(to);
+    if by_position && from.children.len() != to.children.len() {
+        return Err(Error::invalid(format!(
+            "{} cannot be cast to {}",
+            from.sql_type(),
+            to.sql_type()
+        )));
+    }
     let extra = from.children.iter().find(|f| !to.children.iter().any(|target| pairs(f, target)));
     if let Some(extra) = extra.filter(|_| by == Match::Name && !by_position) {
         return Err(Error::invalid(format!(

@@ -34,7 +34,12 @@ impl Value {
     pub(crate) fn to_scalar_json(&self, column_type: &ColumnType) -> String {
         let Some(text) = self.to_scalar_text(column_type) else { return "null".into() };
         match self {
-            Self::Boolean(_) | Self::Integer(_) | Self::Unsigned(_) | Self::Decimal(_) => text,
+            Self::Boolean(_) | Self::Integer(_) | Self::Unsigned(_) => text,
+            // JSON has no `.5`.
+            Self::Decimal(_) if text.trim_start_matches('-').starts_with('.') => {
+                text.replace('.', "0.")
+            }
+            Self::Decimal(_) => text,
             Self::Float(value) if value.is_finite() => text,
             // Valid JSON has line ends only between its tokens.
             Self::Text(_)

@@ -7,6 +7,11 @@ pub(super) fn format(value: &Value, column: &Column) -> String {
         (Value::List(items), [element]) => {
             ('[', items.iter().map(|item| format(item, element)).collect(), ']')
         }
+        (Value::Struct(values), fields) if fields.iter().all(|field| field.name.is_empty()) => (
+            '(',
+            fields.iter().zip(values).map(|(field, value)| format(value, field)).collect(),
+            ')',
+        ),
         (Value::Struct(values), fields) => {
             let item = |(field, value): (&Column, _)| {
                 format!("{}: {}", quote(&field.name), format(value, field))

@@ -26,6 +26,41 @@ pub(crate) fn parse(text: &str, column_type: &ColumnType) -> Option<Value> {
     }
 }
 
+/// The spellings that only a cast takes: `1_000`, `0x1F`, `0b101`, and `1e400` for infinity.
+pub(crate) fn parse_as_code(text: &str, column_type: &ColumnType) -> Option<Value> {
+    let bytes = text.as_bytes();
+    let is_digit =
+        |at: Option<usize>| at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_hexdigit);
+    let separates = |(at, _): (usize, _)| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1));
+    let text = text.match_indices('_').all(separates).then(|| text.replace('_', ""))?;
+    let radix = [("0x", 16), ("0X", 16), ("0b", 2), ("0B", 2)]
+        .into_iter()
+        .find(|(prefix, _)| text.starts_with(prefix));
+    match (radix, column_type) {
+        (_, ColumnType::Float32) => Some(Value::Float(text.parse::<f32>().ok()?.into())),
+        (_, ColumnType::Float64) => text.parse().ok().map(Value::Float),
+        (Some((_, radix)), _) if column_type.is_integer() && !text.contains('+') => {
+            parse(&u64::from_str_radix(&text[2..], radix).ok()?.to_string(), column_type)
+        }
+        _ => parse(&text, column_type),
+    }
+}
+
+pub(crate) fn power_of_ten(exponent: u8) -> f64 {
+    10_u128.pow(exponent.min(38).into()) as f64
+}
+
+/// In DuckDB's steps, which can be a last digit away from the nearest float.
+pub(crate) fn decimal_to_float(digits: i128, scale: u8, to: &ColumnType) -> f64 {
+    let (is_single, unit) = (*to == ColumnType::Float32, 10_i128.pow(scale.min(38).into()));
+    let is_exact = scale == 0 || digits.unsigned_abs() <= 1 << if is_single { 24 } else { 53 };
+    let (whole, rest) = if is_exact { (0, digits) } else { (digits / unit, digits % unit) };
+    match is_single {
+        true => (whole as f32 + rest as f32 / unit as f32).into(),
+        false => whole as f64 + rest as f64 / unit as f64,
+    }
+}
+
 /// Digits that overflow to infinity are out of range, where the word `inf` is not.
 fn finite_as_typed(text: &str, value: f64) -> Option<Value> {
     let overflowed = value.is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit());
@@ -71,11 +106,14 @@ pub(crate) fn is_exact(text: &str, scale: u8) -> bool {
 }
 
 pub(crate) fn format_decimal(value: i128, column_type: &ColumnType) -> String {
-    let scale = match column_type {
-        ColumnType::Decimal { scale, .. } if *scale > 0 => usize::from(*scale),
+    // A type with no digit before the point shows none: `.5`.
+    let (scale, least) = match column_type {
+        ColumnType::Decimal { precision, scale } if *scale > 0 => {
+            (usize::from(*scale), usize::from(precision > scale))
+        }
         _ => return value.to_string(),
     };
-    let digits = format!("{:0width$}", value.unsigned_abs(), width = scale + 1);
+    let digits = format!("{:0width$}", value.unsigned_abs(), width = scale + least);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
     format!("{}{whole}.{fraction}", if value < 0 { "-" } else { "" })
 }

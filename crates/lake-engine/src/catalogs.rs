@@ -1,0 +1,193 @@
+//! The lakes that a statement sees, and which of them a name is in.
+
+use lake_catalog::Macro;
+use lake_spec::{SchemaId, same_name, sql_name};
+
+use crate::names::{DEFAULT_SCHEMA, TEMPORARY_CATALOG, unknown};
+use crate::scope::Scope;
+use crate::{Error, Result, TableName};
+
+/// A schema of an attached lake.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    pub(crate) catalog: String,
+    pub(crate) schema: String,
+}
+
+impl Place {
+    pub(crate) fn main_of(catalog: &str) -> Self {
+        Self { catalog: catalog.into(), schema: DEFAULT_SCHEMA.into() }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Catalogs {
+    pub(crate) scopes: Vec<Scope>,
+    /// What `USE` has chosen, and so where new objects go.
+    pub(crate) current: Place,
+    /// Where a name without a schema is looked for, in order.
+    path: Vec<Place>,
+}
+
+impl Catalogs {
+    pub(crate) fn new(scopes: Vec<Scope>, current: Place) -> Self {
+        let path = vec![
+            Place::main_of(TEMPORARY_CATALOG),
+            current.clone(),
+            Place::main_of(&current.catalog),
+        ];
+        Self { scopes, current, path }
+    }
+
+    /// One lake alone.
+    pub(crate) fn of(scope: &Scope) -> Self {
+        Self::new(vec![scope.clone()], Place::main_of(&scope.name))
+    }
+
+    pub(crate) fn without_lakes(&self) -> Self {
+        Self::new(Vec::new(), self.current.clone())
+    }
+
+    fn homes(scope: &Scope, schema: SchemaId) -> [Place; 2] {
+        let schema =
+            scope.objects().schema_by_id(schema).map_or(DEFAULT_SCHEMA, |schema| &schema.name);
+        [Place { catalog: scope.name.clone(), schema: schema.into() }, Place::main_of(&scope.name)]
+    }
+
+    /// As a view in that schema sees them: its own lake first, at the snapshot of `scope`.
+    pub(crate) fn within(&self, scope: &Scope, schema: SchemaId) -> Self {
+        let others =
+            self.scopes.iter().filter(|other| other.name != scope.name && !other.is_temporary());
+        Self {
+            scopes: [scope].into_iter().chain(others).cloned().collect(),
+            current: self.current.clone(),
+            path: Self::homes(scope, schema).into_iter().chain(self.path.clone()).collect(),
+        }
+    }
+
+    /// The same for a new view, which must not depend on what this session has chosen with `USE`.
+    pub(crate) fn for_new_view(&self, scope: &Scope, schema: SchemaId) -> Self {
+        let mut catalogs = self.within(scope, schema);
+        if !scope.is_temporary() {
+            catalogs.path.truncate(2);
+        }
+        catalogs
+    }
+
+    /// As a macro in that schema sees them: like its caller, and then its own lake.
+    pub(crate) fn falling_back_on(&self, scope: &Scope, schema: SchemaId) -> Self {
+        let mut catalogs = self.clone();
+        catalogs.path.extend(Self::homes(scope, schema));
+        catalogs
+    }
+
+    pub(crate) fn scope(&self, name: &str) -> Result<&Scope> {
+        self.scopes.iter().find(|scope| same_name(&scope.name, name)).ok_or_else(|| {
+            let known = self.scopes.iter().map(|scope| (scope.name.clone(), sql_name(&scope.name)));
+            let error = unknown(format!("catalog {}", sql_name(name)), name, known.collect());
+            if error.hint().is_some() {
+                error
+            } else {
+                error.with_hint("ATTACH a lake, and choose it with USE")
+            }
+        })
+    }
+
+    /// The schemas that the parts before an object's own name can stand for, in order.
+    pub(crate) fn places<'a>(
+        &'a self,
+        qualifier: &'a [String],
+    ) -> Result<Vec<(&'a Scope, &'a str)>> {
+        let path = self
+            .path
+            .iter()
+            .filter_map(|place| Some((self.scope(&place.catalog).ok()?, place.schema.as_str())));
+        Ok(match qualifier {
+            [] => path.collect(),
+            [name] => {
+                let as_schema =
+                    path.clone().filter(|(scope, _)| scope.objects().schema(name).is_some());
+                let mut places: Vec<_> =
+                    as_schema.map(|(scope, _)| (scope, name.as_str())).collect();
+                if let Ok(scope) = self.scope(name) {
+                    places.extend(
+                        path.filter(|(other, _)| other.name == scope.name)
+                            .chain([(scope, DEFAULT_SCHEMA)]),
+                    );
+                }
+                if places.is_empty() {
+                    vec![(self.scope(&self.current.catalog)?, name.as_str())]
+                } else {
+                    places
+                }
+            }
+            [catalog, schema] => vec![(self.scope(catalog)?, schema.as_str())],
+            _ => {
+                return Err(Error::invalid(format!(
+                    "{} has too many parts for a schema's name",
+                    qualifier.join(".")
+                )));
+            }
+        })
+    }
+
+    pub(crate) fn has_schema(&self, name: &[String]) -> bool {
+        self.places(name).is_ok_and(|places| {
+            places.iter().any(|(scope, schema)| scope.objects().schema(schema).is_some())
+        })
+    }
+
+    /// The first lake in which the name `exists`, or else where it would be created, and its name there.
+    pub(crate) fn locate<'a>(
+        &'a self,
+        name: &'a [String],
+        exists: impl Fn(&Scope, SchemaId, &str) -> bool,
+    ) -> Result<(&'a Scope, TableName)> {
+        let (own, qualifier) =
+            name.split_last().map_or(("", &[][..]), |(own, rest)| (own.as_str(), rest));
+        let places = self.places(qualifier)?;
+        let holds = |(scope, schema): &&(&Scope, &str)| {
+            scope.objects().schema(schema).is_some_and(|found| exists(scope, found.id, own))
+        };
+        let lasting = || places.iter().find(|(scope, _)| !scope.is_temporary());
+        let (scope, schema) = match places
+            .iter()
+            .find(holds)
+            .or_else(lasting)
+            .or(places.first().filter(|_| !qualifier.is_empty()))
+        {
+            Some(place) => *place,
+            None => (self.scope(&self.current.catalog)?, self.current.schema.as_str()),
+        };
+        let is_bare = qualifier.is_empty() && schema == DEFAULT_SCHEMA;
+        Ok((scope, if is_bare { TableName(name.into()) } else { TableName::new(schema, own) }))
+    }
+
+    pub(crate) fn find_relation<'a>(
+        &'a self,
+        name: &'a [String],
+    ) -> Result<(&'a Scope, TableName)> {
+        self.locate(name, |scope, schema, name| {
+            scope.objects().table(schema, name).is_some()
+                || scope.objects().view(schema, name).is_some()
+        })
+    }
+
+    pub(crate) fn find_macro<'a>(
+        &'a self,
+        name: &'a [String],
+        returns_table: bool,
+    ) -> Option<(&'a Scope, &'a Macro)> {
+        let (own, qualifier) = name.split_last()?;
+        self.places(qualifier).ok()?.into_iter().find_map(|(scope, schema)| {
+            Some((
+                scope,
+                scope.objects().find_macro(
+                    scope.objects().schema(schema)?.id,
+                    own,
+                    returns_table,
+                )?,
+            ))
+        })
+    }
+}

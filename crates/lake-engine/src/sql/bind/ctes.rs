@@ -1,0 +1,189 @@
+//! Common table expressions, each bound anew where it is named.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::logical_expr::{LogicalPlanBuilder, ident};
+use lake_spec::arrow::schema;
+use lake_spec::{Column, same_name};
+
+use super::correlation::references;
+use super::{Binder, Env, Relation, plans};
+use crate::sql::syntax::ast::{Body, Cte, SetOperator};
+use crate::{Error, Result};
+
+pub(super) struct Ctes<'a> {
+    definitions: &'a [Cte],
+    /// Where the `WITH` stands.
+    outer: Env<'a>,
+    working: Option<&'a Working<'a>>,
+}
+
+/// The rows that the last round of a recursive CTE made.
+struct Working<'a> {
+    cte: &'a Cte,
+    name: String,
+    columns: Vec<Column>,
+    uses: Cell<usize>,
+}
+
+/// All mentions of a CTE must see the same rows, so one with random values runs only once.
+pub(super) enum Sharing {
+    MentionedOnce,
+    /// Found out too late for the first mention: the statement must be bound again.
+    MentionedAgain,
+    Wanted,
+    Stored(Vec<Column>, Vec<RecordBatch>),
+}
+
+impl<'a> Ctes<'a> {
+    pub(super) fn new(definitions: &'a [Cte], outer: Env<'a>) -> Self {
+        Self { definitions, outer, working: None }
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn cte(&self, name: &str, env: Env) -> Result<Option<Relation>> {
+        for ctes in std::iter::successors(env.ctes, |ctes| ctes.outer.ctes) {
+            if let Some(working) = ctes.working.filter(|working| same_name(&working.cte.name, name))
+            {
+                working.uses.set(working.uses.get() + 1);
+                let numbered = working.columns.iter().zip(0..).map(|(column, index)| {
+                    column.clone().named(format!("{}.{index}", working.name))
+                });
+                let table = CteWorkTable::new(&working.name, schema(&numbered.collect::<Vec<_>>()));
+                return self.scan(name, Arc::new(table), &working.columns).map(Some);
+            }
+            if let Some(index) = ctes.definitions.iter().position(|cte| same_name(&cte.name, name))
+            {
+                let earlier = Ctes::new(&ctes.definitions[..index], ctes.outer);
+                let env = Env {
+                    ctes: Some(&earlier),
+                    is_in_expression: env.is_in_expression,
+                    ..ctes.outer
+                };
+                let cte = &ctes.definitions[index];
+                return self.shared(cte, self.definition(cte, env)?).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    fn definition(&self, cte: &Cte, env: Env) -> Result<Relation> {
+        let renamed = |mut rows: Relation| {
+            rows.fields
+                .iter_mut()
+                .zip(&cte.columns)
+                .for_each(|(field, name)| field.name.clone_from(name));
+            rows
+        };
+        let (operator, last, first) = match &cte.query.body {
+            Body::Set(operator @ SetOperator { name: "UNION", by_name: false, .. }, inputs)
+                if cte.is_recursive
+                    && let Some((last, first)) = inputs.split_last() =>
+            {
+                (*operator, last, first)
+            }
+            _ => return self.query(&cte.query, env).map(renamed),
+        };
+        let own = Ctes::new(&cte.query.ctes, env);
+        let env = Env { ctes: Some(&own), ..env };
+        let first = first.iter().map(|query| self.query(query, env)).collect::<Result<_>>()?;
+        let first = renamed(self.set_operation(operator, first)?);
+        let mut columns = first.columns(&[]);
+        for column in
+            columns.iter_mut().filter(|column| column.column_type == lake_spec::ColumnType::Null)
+        {
+            column.column_type = lake_spec::ColumnType::Int32;
+        }
+        let working = Working { cte, name: self.unique(&cte.name), columns, uses: Cell::new(0) };
+        let with_itself = Ctes { definitions: &[], outer: env, working: Some(&working) };
+        let step = self.query(last, Env { ctes: Some(&with_itself), ..env })?;
+        let rows = match working.uses.get() {
+            0 => self.set_operation(operator, vec![first, step])?,
+            1 => self.recursion(&working, first, step, !operator.all)?,
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "the recursive part of {} can name it only once",
+                    cte.name
+                )));
+            }
+        };
+        self.modified(rows, &cte.query, env)
+    }
+
+    fn recursion(
+        &self,
+        working: &Working,
+        first: Relation,
+        step: Relation,
+        distinct: bool,
+    ) -> Result<Relation> {
+        super::set_operations::check_width(first.fields.len(), step.fields.len())?;
+        let names: Vec<_> =
+            (0..working.columns.len()).map(|index| format!("{}.{index}", working.name)).collect();
+        let conform = |rows: &Relation| {
+            let exprs = rows.fields.iter().zip(&working.columns).zip(&names);
+            let exprs = exprs.map(|((field, column), name)| {
+                Ok(field.value.clone().cast(column)?.expr.alias(name))
+            });
+            plans::project(rows.plan.clone(), exprs.collect::<Result<_>>()?)
+        };
+        let plan = LogicalPlanBuilder::from(conform(&first)?).to_recursive_query(
+            working.name.clone(),
+            conform(&step)?,
+            distinct,
+        )?;
+        let field = |(column, name): (&Column, &String)| {
+            super::Field::new(
+                &column.name,
+                crate::sql::functions::Typed::new(
+                    ident(name),
+                    crate::sql::functions::plain(column),
+                ),
+            )
+        };
+        Ok(Relation {
+            plan: plan.build()?,
+            fields: working.columns.iter().zip(&names).map(field).collect(),
+        })
+    }
+
+    fn shared(&self, cte: &Cte, rows: Relation) -> Result<Relation> {
+        let is_random = rows
+            .plan
+            .exists(|node| Ok(node.expressions().iter().any(|expr| expr.is_volatile())))?;
+        if !is_random || !references(&rows.plan, &|_| true).is_empty() {
+            return Ok(rows);
+        }
+        let key = (cte.name.clone(), cte.query.span.start);
+        let known = self.shared_ctes.borrow_mut().remove(&key);
+        let sharing = match known {
+            None => Sharing::MentionedOnce,
+            Some(Sharing::MentionedOnce | Sharing::MentionedAgain) => Sharing::MentionedAgain,
+            Some(Sharing::Wanted) => {
+                Sharing::Stored(rows.columns(&[]), self.planner.collect(rows.clone())?)
+            }
+            Some(stored) => stored,
+        };
+        let rows = if let Sharing::Stored(columns, batches) = &sharing {
+            self.scan_batches(columns, batches)?
+        } else {
+            rows
+        };
+        self.shared_ctes.borrow_mut().insert(key, sharing);
+        Ok(rows)
+    }
+
+    /// Whether the statement must be bound again, for which this prepares.
+    pub(super) fn has_found_shared_ctes(&self) -> bool {
+        let mut all = self.shared_ctes.borrow_mut();
+        let found = all.values().any(|sharing| matches!(sharing, Sharing::MentionedAgain));
+        all.retain(|_, sharing| !matches!(sharing, Sharing::MentionedOnce));
+        all.values_mut().for_each(|sharing| *sharing = Sharing::Wanted);
+        found
+    }
+}

@@ -1,0 +1,210 @@
+//! What the items of a `FROM` clause stand for: tables, views, their past, and files.
+
+use std::sync::Arc;
+
+use lake_catalog::{Table, View};
+use lake_spec::{Column, SnapshotId, Time, fold};
+
+use super::{Binder, Env, Relation};
+use crate::scan::{LakeTable, Virtual};
+use crate::scope::Scope;
+use crate::sql::make_names_distinct;
+use crate::sql::syntax::ast::{self, From, Source};
+use crate::sql::syntax::{Parser, Span};
+use crate::{At, Error, Format, ReadOptions, Result};
+
+impl Binder<'_> {
+    pub(super) fn from(&self, from: &From, env: Env) -> Result<Relation> {
+        let bind = || {
+            let (mut rows, table) = self.source(from, env)?;
+            let Some(table) = from.alias.clone().map(|alias| vec![alias]).or(table) else {
+                return Ok(rows);
+            };
+            rows.fields.retain(|field| !field.is_merged);
+            let mut visible: Vec<_> =
+                rows.fields.iter_mut().filter(|field| field.is_visible()).collect();
+            if from.columns.len() > visible.len() {
+                let (given, found) = (from.columns.len(), visible.len());
+                return Err(Error::invalid(format!(
+                    "{given} column names are given, but there are {found} columns"
+                )));
+            }
+            visible
+                .iter_mut()
+                .zip(&from.columns)
+                .for_each(|(field, name)| field.name.clone_from(name));
+            let mut columns: Vec<_> =
+                visible.iter().map(|field| field.value.ty.clone().named(&field.name)).collect();
+            make_names_distinct(&mut columns);
+            visible.iter_mut().zip(columns).for_each(|(field, column)| field.name = column.name);
+            rows.fields.iter_mut().for_each(|field| field.table.clone_from(&table));
+            Ok(rows)
+        };
+        bind().map_err(|error| error.at(from.span))
+    }
+
+    /// The rows, and the name that they go by without an alias. A join has none.
+    fn source(&self, from: &From, env: Env) -> Result<(Relation, Option<Vec<String>>)> {
+        let (rows, name) = match &from.source {
+            Source::Join(join) => return Ok((self.nested(|| self.join(join, env))?, None)),
+            Source::Table { name, at } => {
+                return self
+                    .table(name, at.as_ref(), from.span, env)
+                    .map(|(rows, name)| (rows, Some(name)));
+            }
+            Source::File(path) => {
+                (self.file(path, &ReadOptions::default(), env)?, Format::file_stem(path.as_ref()))
+            }
+            Source::Function { name, args, ordinality } => {
+                let mut rows = self.table_function(name, args, from.span, env)?;
+                if *ordinality {
+                    rows = self.with_ordinality(rows)?;
+                }
+                (rows, name.last().cloned().unwrap_or_default())
+            }
+            Source::Query(query) => (self.query(query, env)?, "unnamed_subquery".into()),
+            Source::Values(rows) => (self.values(rows, env)?, "valueslist".into()),
+            Source::Pivot(pivot) => (self.pivot(pivot, from.span, env)?, "unnamed_pivot".into()),
+            Source::Unpivot(unpivot) => (self.unpivot(unpivot, env)?, "unnamed_pivot".into()),
+            Source::Describe(query) => (self.describe(query, env)?, "unnamed_subquery".into()),
+            Source::Summarize(query) => (self.summarize(query, env)?, "unnamed_subquery".into()),
+            Source::Show(show) => (self.show(show, env)?, "unnamed_subquery".into()),
+        };
+        Ok((rows, Some(vec![name])))
+    }
+
+    pub(super) fn file(&self, pattern: &str, options: &ReadOptions, env: Env) -> Result<Relation> {
+        let (provider, columns) = self.planner.files.table(pattern, options)?;
+        self.note_source(&columns, None, env);
+        self.scan("file", provider, &columns)
+    }
+
+    fn table(
+        &self,
+        name: &[String],
+        at: Option<&ast::At>,
+        span: Span,
+        env: Env,
+    ) -> Result<(Relation, Vec<String>)> {
+        if let ([only], None) = (name, at)
+            && let Some(rows) = self.cte(only, env)?
+        {
+            return Ok((rows, name.to_vec()));
+        }
+        if let ([.., schema, table], None) = (name, at)
+            && fold(schema) == "information_schema"
+        {
+            return Ok((self.information_schema(table, env)?, name.to_vec()));
+        }
+        let (mut scope, local) =
+            env.catalogs.find_relation(name).map(|(scope, name)| (scope.clone(), name))?;
+        if let Some(at) = at {
+            scope = scope.at(self.snapshot(at, env)?)?;
+        }
+        let full_name =
+            vec![scope.name.clone(), scope.schema_name_of(&local)?.into(), local.name().into()];
+        if let Some(view) = scope.find_view(&local) {
+            let (rows, columns) = self.view(&scope, view, span, env)?;
+            self.note_source(&columns, None, env);
+            return Ok((rows, full_name));
+        }
+        match (scope.table(&local), name) {
+            (Ok(table), _) => {
+                self.note_source(
+                    &table.columns,
+                    at.is_none().then(|| (scope.name.clone(), table.id)),
+                    env,
+                );
+                Ok((self.scan_table(&scope, table)?, full_name))
+            }
+            // DuckDB stores `FROM 'dm.csv'` with the file as a name.
+            (Err(_), [path])
+                if at.is_none()
+                    && path
+                        .rsplit_once('.')
+                        .is_some_and(|(_, end)| Format::from_name(end).is_some()) =>
+            {
+                Ok((
+                    self.file(path, &ReadOptions::default(), env)?,
+                    vec![Format::file_stem(path.as_ref())],
+                ))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn scan_table(&self, scope: &Scope, table: &Arc<Table>) -> Result<Relation> {
+        let virtuals = Virtual::beside(&table.columns);
+        let columns =
+            [table.columns.clone(), virtuals.iter().map(|column| column.column()).collect()]
+                .concat();
+        let provider = LakeTable::with_virtuals(
+            scope.clone(),
+            Arc::clone(table),
+            &virtuals,
+            self.planner.counts_files,
+        );
+        let mut rows = self.scan(&table.name, Arc::new(provider), &columns)?;
+        for (index, field) in rows.fields.iter_mut().enumerate() {
+            match table.columns.get(index) {
+                Some(column) => field.origin = Some(Arc::new(column.clone())),
+                None => field.is_virtual = true,
+            }
+        }
+        Ok(rows)
+    }
+
+    /// A view's rows, and its columns with the labels that pass through it.
+    pub(super) fn view(
+        &self,
+        scope: &Scope,
+        view: &View,
+        span: Span,
+        env: Env,
+    ) -> Result<(Relation, Vec<Column>)> {
+        let (catalogs, first_source) =
+            (env.catalogs.within(scope, view.schema_id), self.sources.borrow().len());
+        let bind = || {
+            let query = Parser::stored(&view.sql, &scope.name, span, |parser| parser.query())?;
+            self.query(&query, Env::new(&catalogs))
+        };
+        let name = scope.name_in(view.schema_id, &view.name);
+        let identity = (scope.name.clone(), view.id, scope.state.snapshot.id);
+        if self.open_views.borrow().contains(&identity) {
+            return Err(Error::invalid(format!("view {name} reads itself")));
+        }
+        self.open_views.borrow_mut().push(identity);
+        let rows = bind();
+        self.open_views.borrow_mut().pop();
+        let mut rows = rows.map_err(|error| error.within(format!("view {name}"), span))?;
+        let sources = self.sources.borrow_mut().split_off(first_source);
+        rows.fields
+            .iter_mut()
+            .zip(&view.column_aliases)
+            .for_each(|(field, name)| field.name.clone_from(name));
+        let mut columns = rows.columns(&sources);
+        make_names_distinct(&mut columns);
+        for (field, column) in rows.fields.iter_mut().zip(&columns) {
+            (field.name, field.origin) = (column.name.clone(), None);
+        }
+        // Only which tables it reads is of further use: its labels are in its own columns now.
+        for table in sources.into_iter().filter_map(|source| source.table) {
+            self.note_source(&[], Some(table), env);
+        }
+        Ok((rows, columns))
+    }
+
+    fn snapshot(&self, at: &ast::At, env: Env) -> Result<At> {
+        let value = self.detached(&at.value, "AT", env)?;
+        let text = value.constant_text("a snapshot")?.unwrap_or_else(|| "NULL".into());
+        let found = match at.is_time {
+            true => text.parse::<Time>().ok().map(lake_catalog::At::Time),
+            false => text.parse().ok().map(|id| lake_catalog::At::Id(SnapshotId(id))),
+        };
+        found.map(At).ok_or_else(|| {
+            Error::invalid(format!("{text} names no snapshot"))
+                .with_hint("write AT (VERSION => 3) or AT (TIMESTAMP => '2026-03-01 09:30')")
+                .at(at.value.span)
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! Small steps in building plans.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::common::{NullEquality, TableReference, UnnestOptions};
+use datafusion::datasource::provider_as_source;
+use datafusion::functions_window::row_number::row_number_udwf;
+use datafusion::logical_expr::expr::{Sort, WindowFunction};
+use datafusion::logical_expr::{
+    Aggregate, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, LogicalPlanBuilder,
+    Projection, Union, Window, WindowFrame, cast,
+};
+use lake_spec::arrow::{schema, to_array};
+use lake_spec::{Column, Value};
+
+use super::{Binder, Field, Relation};
+use crate::Result;
+use crate::rows::record_batch;
+use crate::sql::functions::{Typed, plain};
+
+pub(super) fn one_row() -> Result<Relation> {
+    Ok(Relation { plan: LogicalPlanBuilder::empty(true).build()?, fields: Vec::new() })
+}
+
+pub(super) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+pub(super) fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input))?))
+}
+
+/// Keeps all the columns, and adds these.
+pub(super) fn extend(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    if exprs.is_empty() {
+        return Ok(input);
+    }
+    let all = [columns(&input), exprs].concat();
+    project(input, all)
+}
+
+pub(super) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+    if conditions.is_empty() {
+        return Ok(input);
+    }
+    Ok(LogicalPlan::Filter(Filter::try_new(conjunction(conditions)?, Arc::new(input))?))
+}
+
+pub(super) fn conjunction(conditions: Vec<Expr>) -> Result<Expr> {
+    let conditions = conditions.into_iter().map(|condition| Ok(Typed::boolean(condition)));
+    Ok(crate::sql::functions::all_of(conditions)?.expr)
+}
+
+pub(super) fn aggregate(
+    input: LogicalPlan,
+    groups: Vec<Expr>,
+    aggregates: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), groups, aggregates)?))
+}
+
+/// The inputs must have the same names and types.
+pub(super) fn union(mut inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
+    if inputs.len() == 1 {
+        return Ok(inputs.remove(0));
+    }
+    Ok(LogicalPlan::Union(Union::try_new_with_loose_types(
+        inputs.into_iter().map(Arc::new).collect(),
+    )?))
+}
+
+/// Joins the rows for which each pair of `keys` is equal or both NULL, and `condition` holds.
+pub(super) fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    keys: Vec<(Expr, Expr)>,
+    condition: Option<Expr>,
+) -> Result<LogicalPlan> {
+    let nulls = if keys.is_empty() {
+        NullEquality::NullEqualsNothing
+    } else {
+        NullEquality::NullEqualsNull
+    };
+    // DataFusion runs an outer join only if it has some condition.
+    let is_needed = keys.is_empty() && kind != JoinType::Inner;
+    let condition = condition.or(is_needed.then(|| datafusion::logical_expr::lit(true)));
+    let (left, right) = (Arc::new(left), Arc::new(right));
+    Ok(LogicalPlan::Join(Join::try_new(
+        left,
+        right,
+        keys,
+        condition,
+        kind,
+        JoinConstraint::On,
+        nulls,
+        false,
+    )?))
+}
+
+pub(super) fn cross_join(left: LogicalPlan, right: LogicalPlan) -> Result<LogicalPlan> {
+    join(left, right, JoinType::Inner, Vec::new(), None)
+}
+
+/// A row for each position in the lists that are these columns.
+pub(super) fn unnest(input: LogicalPlan, lists: &[Expr]) -> Result<LogicalPlan> {
+    let lists = lists.iter().filter_map(|list| list.try_as_col().cloned()).collect();
+    let options = UnnestOptions::new().with_preserve_nulls(false);
+    Ok(LogicalPlanBuilder::from(input).unnest_columns_with_options(lists, options)?.build()?)
+}
+
+pub(super) fn window(
+    mut function: WindowFunction,
+    partition_by: Vec<Expr>,
+    order_by: Vec<Sort>,
+) -> Expr {
+    function.params.window_frame = WindowFrame::new((!order_by.is_empty()).then_some(true));
+    (function.params.partition_by, function.params.order_by) = (partition_by, order_by);
+    function.into()
+}
+
+/// Adds these named window functions, with one step for all that sort alike.
+pub(super) fn windows(mut plan: LogicalPlan, mut calls: Vec<Expr>) -> Result<LogicalPlan> {
+    let keys = |call: &Expr| match call.clone().unalias() {
+        Expr::WindowFunction(function) => {
+            Some((function.params.partition_by, function.params.order_by))
+        }
+        _ => None,
+    };
+    while let Some(first) = calls.first().map(keys) {
+        let alike: Vec<_> = calls.extract_if(.., |call| keys(call) == first).collect();
+        plan = LogicalPlan::Window(Window::try_new(alike, Arc::new(plan))?);
+    }
+    Ok(plan)
+}
+
+impl Binder<'_> {
+    /// Adds a column that numbers the rows of each partition from 1, and returns it.
+    pub(super) fn number_rows(
+        &self,
+        input: LogicalPlan,
+        partition_by: Vec<Expr>,
+        order_by: Vec<Sort>,
+    ) -> Result<(LogicalPlan, Expr)> {
+        let function =
+            window(WindowFunction::new(row_number_udwf(), Vec::new()), partition_by, order_by);
+        let (function, number) = self.named("row_number", function);
+        let plan = windows(input, vec![function])?;
+        Ok((plan, cast(number, datafusion::arrow::datatypes::DataType::Int64)))
+    }
+
+    /// The plan that computes these fields, and has no other columns.
+    pub(super) fn project(&self, input: LogicalPlan, mut fields: Vec<Field>) -> Result<Relation> {
+        let mut exprs = Vec::new();
+        for field in &mut fields {
+            let (expr, column) = self.named(&field.name, std::mem::take(&mut field.value.expr));
+            field.value = Typed::new(column, field.value.ty.clone());
+            exprs.push(expr);
+        }
+        Ok(Relation { plan: project(input, exprs)?, fields })
+    }
+
+    /// The rows of a provider, whose fields are `columns` under any names.
+    pub(super) fn scan(
+        &self,
+        name: &str,
+        provider: Arc<dyn TableProvider>,
+        columns: &[Column],
+    ) -> Result<Relation> {
+        let name = TableReference::bare(self.unique(name));
+        let plan = LogicalPlanBuilder::scan(name, provider_as_source(provider), None)?.build()?;
+        let field = |(column, expr): (&Column, Expr)| {
+            Field::new(&column.name, Typed::new(expr, plain(column)))
+        };
+        Ok(Relation { fields: columns.iter().zip(self::columns(&plan)).map(field).collect(), plan })
+    }
+
+    pub(super) fn scan_batches(
+        &self,
+        columns: &[Column],
+        batches: &[RecordBatch],
+    ) -> Result<Relation> {
+        let numbered =
+            columns.iter().zip(0..).map(|(column, index)| plain(column).named(format!("c{index}")));
+        let schema = schema(&numbered.collect::<Vec<_>>());
+        let renamed = batches.iter().map(|batch| {
+            record_batch(Arc::clone(&schema), batch.columns().into(), batch.num_rows())
+        });
+        let batches = renamed.collect::<Result<_>>()?;
+        self.scan("values", Arc::new(MemTable::try_new(schema, vec![batches])?), columns)
+    }
+
+    /// Rows that are known while planning. Values that a row lacks are NULL.
+    pub(super) fn scan_values(&self, columns: &[Column], rows: &[Vec<Value>]) -> Result<Relation> {
+        let array = |(index, column)| {
+            to_array(rows.iter().map(|row| row.get::<usize>(index).unwrap_or(&Value::Null)), column)
+        };
+        let arrays = columns.iter().enumerate().map(array).collect::<Result<_, _>>()?;
+        self.scan_batches(columns, &[record_batch(schema(columns), arrays, rows.len())?])
+    }
+}

@@ -1,0 +1,50 @@
+//! `EXPLAIN`, as one row for each line.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use datafusion::arrow::array::StringViewArray;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use futures::TryStreamExt;
+use lake_spec::arrow::schema;
+use lake_spec::{Column, ColumnType};
+
+use super::planner::Planner;
+use super::syntax::ast::Query;
+use crate::rows::record_batch;
+use crate::{Result, Rows, scan};
+
+pub(super) async fn run(planner: &Planner, query: Query, analyze: bool) -> Result<Rows> {
+    let (started, planner) = (Instant::now(), Planner { counts_files: true, ..planner.clone() });
+    let planned = planner.query(query).await?;
+    let (plans, mut lines) = (planned.physical_plans().await?, Vec::new());
+    if analyze {
+        let rows = planned
+            .rows(plans.clone())
+            .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
+            .await?;
+        lines.push(format!("Result: rows={rows}, seconds={:.3}", started.elapsed().as_secs_f64()));
+    }
+    for plan in &plans {
+        lines.extend(scan::describe_scans(plan, analyze));
+    }
+    for plan in &plans {
+        let display = if analyze {
+            DisplayableExecutionPlan::with_metrics
+        } else {
+            DisplayableExecutionPlan::new
+        };
+        let text = display(plan.as_ref())
+            .set_metric_types(vec![datafusion::physical_plan::metrics::MetricType::Summary])
+            .indent(false)
+            .to_string();
+        lines.extend(text.lines().map(str::to_owned));
+    }
+    let (count, column) = (lines.len(), Column::new("plan", ColumnType::Varchar));
+    Ok(record_batch(
+        schema(&[column]),
+        vec![Arc::new(StringViewArray::from_iter_values(lines))],
+        count,
+    )?
+    .into())
+}

@@ -1,0 +1,158 @@
+//! Comparisons, which stay DataFusion's own wherever they can, so that files are still pruned.
+
+use std::cmp::Ordering;
+
+use datafusion::logical_expr::{Expr, Operator, binary_expr};
+use lake_spec::{Column, ColumnType, Interval, Value};
+
+use super::calendar::length;
+use super::cast::widens;
+use super::{Nulls, Operand, Typed, all_of, any_of, comparison_type, each_row, scalar};
+use crate::{Error, Result};
+
+/// DuckDB's order of any two values of one type. NULL comes last, within a list or struct too.
+pub(super) fn order(a: &Value, b: &Value) -> Ordering {
+    match (a, b) {
+        (Value::Null, _) | (_, Value::Null) => (*a == Value::Null).cmp(&(*b == Value::Null)),
+        (Value::Interval(a), Value::Interval(b)) => length(*a).cmp(&length(*b)),
+        (Value::Blob(a), Value::Blob(b)) => a.cmp(b),
+        (Value::List(a), Value::List(b)) | (Value::Struct(a), Value::Struct(b)) => a
+            .iter()
+            .zip(b)
+            .map(|(a, b)| order(a, b))
+            .find(|order| order.is_ne())
+            .unwrap_or(a.len().cmp(&b.len())),
+        (Value::Map(a), Value::Map(b)) => {
+            let mut orders =
+                a.iter().zip(b).map(|(a, b)| order(&a.0, &b.0).then_with(|| order(&a.1, &b.1)));
+            orders.find(|order| order.is_ne()).unwrap_or(a.len().cmp(&b.len()))
+        }
+        _ => a.compare(b).unwrap_or(Ordering::Equal),
+    }
+}
+
+/// The same with a direction, and a side for NULL.
+pub(super) fn order_by(a: &Value, b: &Value, descending: bool, nulls_first: bool) -> Ordering {
+    let has_null = *a == Value::Null || *b == Value::Null;
+    if (has_null && nulls_first) || (!has_null && descending) { order(b, a) } else { order(a, b) }
+}
+
+fn normalized(value: &Value) -> Value {
+    const DAY: i128 = 86_400_000_000;
+    match value {
+        Value::Interval(interval) => {
+            let (days, micros) =
+                (length(*interval).div_euclid(DAY), length(*interval).rem_euclid(DAY));
+            let months = days.div_euclid(30).clamp(i32::MIN.into(), i32::MAX.into());
+            let days = (days - months * 30).clamp(i32::MIN.into(), i32::MAX.into());
+            Value::Interval(Interval {
+                months: months as i32,
+                days: days as i32,
+                micros: micros as i64,
+            })
+        }
+        Value::Float(number) => Value::Float(number + 0.0),
+        Value::List(items) => Value::List(items.iter().map(normalized).collect()),
+        Value::Struct(items) => Value::Struct(items.iter().map(normalized).collect()),
+        other => other.clone(),
+    }
+}
+
+impl Typed {
+    /// Whether Arrow would tell apart values that are equal, such as 1 day and 24 hours.
+    pub(crate) fn needs_key(&self) -> bool {
+        let is_nested = self.column_type().is_nested();
+        let is_tricky = |part: &&Column| {
+            part.column_type == ColumnType::Interval || (is_nested && part.column_type.is_float())
+        };
+        self.ty.walk().iter().any(is_tricky)
+    }
+
+    /// What to sort, group or join by.
+    pub(crate) fn key(self) -> Self {
+        if self.needs_key() { self.normalized() } else { self }
+    }
+
+    /// One form for all values that are equal.
+    pub(super) fn normalized(self) -> Self {
+        let ty = self.ty.clone();
+        each_row("key", vec![self], ty, Nulls::Propagate, |row| Ok(normalized(row.get(0))))
+    }
+}
+
+pub(crate) fn compare(operator: &str, left: Typed, right: Typed) -> Result<Typed> {
+    let (operator, holds): (_, fn(Ordering) -> bool) = match operator {
+        "=" => (Operator::Eq, Ordering::is_eq),
+        "!=" => (Operator::NotEq, Ordering::is_ne),
+        "<" => (Operator::Lt, Ordering::is_lt),
+        "<=" => (Operator::LtEq, Ordering::is_le),
+        ">" => (Operator::Gt, Ordering::is_gt),
+        ">=" => (Operator::GtEq, Ordering::is_ge),
+        "IS DISTINCT FROM" => (Operator::IsDistinctFrom, Ordering::is_ne),
+        "IS NOT DISTINCT FROM" => (Operator::IsNotDistinctFrom, Ordering::is_eq),
+        _ => return Err(Error::invalid(format!("{operator} is no comparison"))),
+    };
+    let is_equality = holds(Ordering::Less) == holds(Ordering::Greater);
+    let ty = comparison_type(&left.operand(), &right.operand(), is_equality)?;
+    if ty.column_type.is_nested() {
+        let sees_nulls = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
+        let nulls = if sees_nulls { Nulls::Pass } else { Nulls::Propagate };
+        let (args, returns) =
+            (vec![left.cast(&ty)?, right.cast(&ty)?], scalar(ColumnType::Boolean));
+        return Ok(each_row(format!("nested {operator}"), args, returns, nulls, move |row| {
+            Ok(Value::Boolean(holds(order(row.get(0), row.get(1)))))
+        }));
+    }
+    let is_swapped = left.is_constant() && !right.is_constant();
+    let (subject, other) = if is_swapped { (right, left) } else { (left, right) };
+    let (subject, mut others) = in_one_type(subject, vec![other], &ty)?;
+    let operator = if is_swapped { operator.swap().unwrap_or(operator) } else { operator };
+    Ok(Typed::boolean(binary_expr(subject, operator, others.remove(0))))
+}
+
+/// Leaves `subject` uncast if its own type holds all the `others`: statistics are in that type.
+fn in_one_type(subject: Typed, others: Vec<Typed>, ty: &Column) -> Result<(Expr, Vec<Expr>)> {
+    let ty = if ty.column_type == ColumnType::Null { &scalar(ColumnType::Int32) } else { ty };
+    let others = others.into_iter().map(|other| other.cast(ty)).collect::<Result<Vec<_>>>()?;
+    let (own, common) = (subject.column_type(), &ty.column_type);
+    let narrowed = |other: &Typed| {
+        let value = other.is_constant().then(|| other.evaluate().ok())??;
+        let narrow = value.clone().cast(common, own).ok()?;
+        (narrow.clone().cast(own, common).ok()? == value).then_some(())?;
+        Some(Typed::value(&narrow, &subject.ty).ok()?.expr)
+    };
+    if own != common
+        && widens(own, common)
+        && let Some(others) = others.iter().map(narrowed).collect()
+    {
+        return Ok((subject.expr, others));
+    }
+    Ok((subject.cast(ty)?.key().expr, others.into_iter().map(|other| other.key().expr).collect()))
+}
+
+fn type_of_all(subject: &Typed, others: &[Typed], is_equality: bool) -> Result<Column> {
+    let widen = |common: Operand, other: &Typed| {
+        comparison_type(&common, &other.operand(), is_equality).map(|ty| Operand::from(&ty))
+    };
+    Ok(others.iter().try_fold(subject.operand(), widen)?.ty)
+}
+
+pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
+    let ty = type_of_all(&subject, &bounds, false)?;
+    // Cast only if need be, so that `compare` can still leave the column alone.
+    let is_wider = widens(subject.column_type(), &ty.column_type);
+    let subject =
+        if is_wider { Typed::new(subject.expr, subject.ty) } else { subject.cast(&ty)? };
+    let tests = [">=", "<="].into_iter().zip(bounds);
+    all_of(tests.map(|(operator, bound)| compare(operator, subject.clone(), bound.cast(&ty)?)))
+}
+
+pub(crate) fn is_in(subject: Typed, list: Vec<Typed>) -> Result<Typed> {
+    let ty = type_of_all(&subject, &list, true)?;
+    if ty.column_type.is_nested() {
+        let subject = subject.cast(&ty)?;
+        return any_of(list.into_iter().map(|item| compare("=", subject.clone(), item.cast(&ty)?)));
+    }
+    let (subject, list) = in_one_type(subject, list, &ty)?;
+    Ok(Typed::boolean(subject.in_list(list, false)))
+}

@@ -1,0 +1,282 @@
+//! The statements, and the grammar of those that define nothing.
+
+use lake_spec::{Column, fold};
+
+use super::Parser;
+use super::ast::{Expr, Item, Kind, Query, Source};
+use super::tokens::{Span, Token};
+use crate::write::Existing;
+use crate::{Error, Result};
+
+pub(crate) enum Command {
+    Query(Query),
+    Explain {
+        query: Query,
+        analyze: bool,
+    },
+    Create {
+        name: Name,
+        existing: Existing,
+        is_temporary: bool,
+        definition: Definition,
+    },
+    Drop {
+        kind: ObjectKind,
+        name: Name,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Comment {
+        kind: ObjectKind,
+        name: Name,
+        column: Option<String>,
+        text: Expr,
+    },
+    Insert(Insert),
+    CopyTo {
+        query: Query,
+        path: String,
+        options: Vec<Setting>,
+    },
+    SetCommitMessage {
+        name: Vec<String>,
+        args: Vec<Expr>,
+    },
+    Set(Setting),
+    Attach {
+        location: String,
+        alias: Option<String>,
+        existing: Existing,
+        options: Vec<Setting>,
+    },
+    Detach {
+        name: String,
+        if_exists: bool,
+    },
+    Use(Name),
+    /// `INSTALL` or `LOAD` of an extension whose work is built in.
+    Load,
+}
+
+/// The dotted name of what a statement is about.
+#[derive(Debug, Clone)]
+pub(crate) struct Name {
+    pub(crate) parts: Vec<String>,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ObjectKind {
+    Schema,
+    Table,
+    View,
+    Macro,
+    TableMacro,
+}
+
+pub(crate) enum Definition {
+    Schema,
+    /// Each column with its default.
+    Table(Vec<(Column, Option<Expr>)>),
+    TableAs {
+        columns: Vec<String>,
+        query: Query,
+    },
+    View {
+        columns: Vec<String>,
+        query: Query,
+    },
+    Macro(Vec<Overload>),
+}
+
+pub(crate) struct Overload {
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) body: MacroBody,
+}
+
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    pub(crate) data_type: Option<Column>,
+    pub(crate) default: Option<Expr>,
+}
+
+pub(crate) enum MacroBody {
+    Scalar(Expr),
+    Table(Box<Query>),
+}
+
+pub(crate) struct Insert {
+    pub(crate) table: Name,
+    /// The columns that the rows fill, in order. None means all.
+    pub(crate) columns: Vec<String>,
+    pub(crate) by_name: bool,
+    /// `None` for `DEFAULT VALUES`.
+    pub(crate) rows: Option<Query>,
+}
+
+/// A setting or an option, by its folded name.
+pub(crate) struct Setting {
+    pub(crate) name: String,
+    pub(crate) value: Expr,
+    pub(crate) span: Span,
+}
+
+/// The first words of DuckDB's statements that are not here.
+const UNSUPPORTED: &str = "ALTER ANALYZE CHECKPOINT DELETE EXECUTE EXPORT IMPORT MERGE PRAGMA \
+                           PREPARE RESET TRUNCATE UPDATE VACUUM INSTALL LOAD";
+
+impl Parser<'_> {
+    pub(crate) fn command(&mut self) -> Result<Command> {
+        if self.at_query() {
+            return self.query().map(Command::Query);
+        }
+        let is_built_in = ["ducklake", "sqlite", "sqlite_scanner", "parquet", "icu"]
+            .iter()
+            .any(|name| self.peek_at(1).is(name));
+        if is_built_in && self.eat_any(&["install", "load"]).is_some() {
+            self.advance();
+            return Ok(Command::Load);
+        }
+        if let Some(word) = UNSUPPORTED.split(' ').find(|word| self.at(word)) {
+            return self.unsupported(word);
+        }
+        let verbs = [
+            "create",
+            "drop",
+            "comment on",
+            "insert",
+            "copy",
+            "call",
+            "set",
+            "explain",
+            "attach",
+            "detach",
+            "use",
+        ];
+        match self.eat_any(&verbs).unwrap_or_default() {
+            "create" => self.create(),
+            "drop" => self.drop(),
+            "comment on" => self.comment(),
+            "insert" => self.insert(),
+            "copy" => self.copy(),
+            "call" => self.call_statement(),
+            "set" => self.set_statement(),
+            "explain" => {
+                let analyze = self.eat_any(&["analyze", "analyse", "( analyze )"]).is_some();
+                Ok(Command::Explain { analyze, query: self.query()? })
+            }
+            "attach" => self.attach(),
+            "detach" => {
+                self.eat("database");
+                Ok(Command::Detach { if_exists: self.eat("if exists"), name: self.label()? })
+            }
+            "use" => self.object_name().map(Command::Use),
+            _ => self.expected("a statement"),
+        }
+    }
+
+    pub(super) fn object_name(&mut self) -> Result<Name> {
+        let (start, parts) = (self.here(), self.dotted_name()?);
+        Ok(Name { parts, span: self.since(start) })
+    }
+
+    fn insert(&mut self) -> Result<Command> {
+        if self.at("or") {
+            return Err(self.no_keys());
+        }
+        self.expect("into")?;
+        let table = self.object_name()?;
+        let by_name = self.eat_any(&["by position", "by name"]) == Some("by name");
+        let columns = if by_name { Vec::new() } else { self.column_names()? };
+        let rows = (!self.eat("default values")).then(|| self.query()).transpose()?;
+        if self.at("on conflict") {
+            return Err(self.no_keys());
+        }
+        Ok(Command::Insert(Insert { table, columns, by_name, rows }))
+    }
+
+    fn copy(&mut self) -> Result<Command> {
+        let query = if self.at("(") {
+            self.in_parentheses(Self::query)?
+        } else {
+            let (Name { parts, span }, columns) = (self.object_name()?, self.column_names()?);
+            let mut query = Query::all_of(Source::Table { name: parts, at: None }, span);
+            if let (super::ast::Body::Select(select), false) = (&mut query.body, columns.is_empty())
+            {
+                let item = |name| Item::new(Expr::leaf(Kind::Name(vec![name]), span));
+                select.items = columns.into_iter().map(item).collect();
+            }
+            query
+        };
+        if self.at("from") {
+            return Err(Error::unsupported("COPY … FROM is not supported")
+                .with_hint("use INSERT INTO t FROM 'file', or lake import")
+                .at(self.here()));
+        }
+        self.expect("to")?;
+        let path = self.text()?;
+        self.eat("with");
+        Ok(Command::CopyTo { query, path, options: self.options()? })
+    }
+
+    fn call_statement(&mut self) -> Result<Command> {
+        let start = self.here();
+        let sets_message =
+            |name: &String| fold(name).trim_start_matches("ducklake_") == "set_commit_message";
+        match self.table_or_function()? {
+            Source::Function { name, args, .. } if name.last().is_some_and(sets_message) => {
+                Ok(Command::SetCommitMessage { name, args })
+            }
+            function @ Source::Function { .. } => {
+                Ok(Command::Query(Query::all_of(function, self.since(start))))
+            }
+            _ => self.expected("("),
+        }
+    }
+
+    fn set_statement(&mut self) -> Result<Command> {
+        if self.at("variable") {
+            return self.unsupported("SET VARIABLE");
+        }
+        self.eat_any(&["session", "global"]);
+        let span = self.here();
+        let name = if self.eat("time zone") { "timezone".to_owned() } else { fold(&self.label()?) };
+        self.eat_any(&["=", "to"]);
+        Ok(Command::Set(Setting { name, value: self.setting_value()?, span }))
+    }
+
+    fn attach(&mut self) -> Result<Command> {
+        let replace = self.eat("or replace");
+        self.eat("database");
+        let (existing, location) = (self.existing(replace)?, self.text()?);
+        Ok(Command::Attach { location, alias: self.alias()?, existing, options: self.options()? })
+    }
+
+    fn options(&mut self) -> Result<Vec<Setting>> {
+        let option = |parser: &mut Self| {
+            let (span, name) = (parser.here(), fold(&parser.label()?));
+            let is_bare = parser.at(",") || parser.at(")");
+            let value = if is_bare {
+                Expr::leaf(Kind::Boolean(true), span)
+            } else {
+                parser.setting_value()?
+            };
+            Ok(Setting { name, value, span })
+        };
+        if self.at("(") { self.list_in_parentheses(option) } else { Ok(Vec::new()) }
+    }
+
+    /// A constant, for which a bare word is text.
+    fn setting_value(&mut self) -> Result<Expr> {
+        let (span, next) = (self.here(), self.peek_at(1));
+        match self.peek() {
+            Token::Word(word) | Token::Quoted(word)
+                if next.is(",") || next.is(")") || *next == Token::End =>
+            {
+                self.advance();
+                Ok(Expr::leaf(Kind::Text(word.clone()), span))
+            }
+            _ => self.expr(),
+        }
+    }
+}
