@@ -49,7 +49,11 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
         ("CREATE TABLE t (a INTEGER, A INTEGER)", InvalidInput, &["two columns are named A"]),
         ("CREATE TABLE t (a INTEGRE)", InvalidInput, &["the type INTEGRE is unknown"]),
         ("CREATE TABLE t (a INTEGER PRIMARY KEY)", Unsupported, &["no keys"]),
-        ("CREATE TABLE t (a DOUBLE DEFAULT random())", Unsupported, &["not a constant"]),
+        (
+            "CREATE TABLE t (a DOUBLE DEFAULT (SELECT 1))",
+            InvalidInput,
+            &["a subquery cannot be used"],
+        ),
         (
             "INSERT INTO bronze.dm VALUES ('a', 128)",
             InvalidInput,

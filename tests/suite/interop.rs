@@ -175,7 +175,7 @@ async fn awkward_strings_survive_inside_inlined_values() {
             "INSERT INTO t WITH p(x) AS (VALUES (''), ({list})), \
              w(s) AS (SELECT DISTINCT a.x || b.x || c.x FROM p a, p b, p c) \
              SELECT s, [[s, s]], {{'a': s, 'b': [s]}}, map([s], [s]) FROM w \
-             WHERE {filter} regexp_like(s, '[\\]}}(]')"
+             WHERE {filter} regexp_matches(s, '[\\]}}(]')"
         ))
         .await;
         assert_eq!(test.data_files().len(), files);

@@ -28,10 +28,9 @@ fn study() -> Cli {
     let mut script = "CREATE SCHEMA silver;".to_owned();
     for (domain, ..) in DOMAINS {
         let described = cli.csv(&["describe", &format!("bronze.{domain}")]);
-        let texts = described
-            .iter()
-            .filter_map(|line| Some(line.split_once(",VARCHAR,")?.0.to_lowercase()));
-        let blanks: Vec<_> = texts.map(|name| format!("nullif({name}, '') AS {name}")).collect();
+        let texts = described.iter().filter_map(|line| Some(line.split_once(",VARCHAR,")?.0));
+        let blanks: Vec<_> =
+            texts.map(|name| format!("nullif({}, '') AS {name}", name.to_lowercase())).collect();
         script += &format!(
             "CREATE TABLE silver.{domain} AS SELECT * REPLACE ({}) FROM bronze.{domain};",
             blanks.join(", ")

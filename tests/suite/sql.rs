@@ -12,7 +12,7 @@ async fn names_match_without_case_and_results_keep_their_spelling() {
     for (query, names) in [
         (r#"SELECT usubjid, "AGE" FROM "dm""#, &["USUBJID", "Age"][..]),
         ("FROM LAKE.MAIN.dm", &["USUBJID", "Age", "Home"]),
-        ("SELECT age AS YEARS, home.CITY FROM lake.dm ORDER BY years", &["YEARS", "City"]),
+        ("SELECT age AS YEARS, home.CITY FROM lake.dm ORDER BY years", &["YEARS", "CITY"]),
         ("WITH C(X) AS (SELECT age FROM dm) SELECT x FROM c", &["X"]),
         (
             "SELECT usubjid, count(*), max(AGE), 1 + 2 * 3 FROM dm GROUP BY 1",
@@ -22,7 +22,7 @@ async fn names_match_without_case_and_results_keep_their_spelling() {
             "SELECT DISTINCT d.age FROM dm D JOIN AE USING (Usubjid) UNION ALL SELECT 1 ORDER BY 1 LIMIT 1",
             &["Age"],
         ),
-        ("SELECT * REPLACE (age + 1 AS age) FROM (FROM dm)", &["USUBJID", "Age", "Home"]),
+        ("SELECT * REPLACE (age + 1 AS age) FROM (FROM dm)", &["USUBJID", "age", "Home"]),
         ("SELECT 1, 1, age, AGE FROM dm", &["1", "1", "Age", "Age"]),
         (
             "FROM dm WHERE age IS DISTINCT FROM extract(year FROM DATE '2020-01-01') UNION ALL FROM dm",

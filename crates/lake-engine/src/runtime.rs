@@ -1,8 +1,9 @@
 //! Where work runs: blocking calls on their own threads, queries on DataFusion.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::Optimizer;
 use datafusion::prelude::SessionConfig;
 
 use crate::{Error, ErrorKind, Result};
@@ -27,7 +28,13 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     options.execution.time_zone = Some("UTC".into());
     // It compares field metadata, which DataFusion's own planners do not carry alike.
     options.execution.skip_physical_aggregate_schema_check = true;
-    SessionStateBuilder::new().with_config(config).with_default_features().build()
+    let mut rules = Optimizer::new().rules;
+    rules.insert(0, Arc::new(crate::sql::KeepListsApart));
+    SessionStateBuilder::new()
+        .with_config(config)
+        .with_default_features()
+        .with_optimizer_rules(rules)
+        .build()
 });
 
 /// DataFusion, for its functions and settings.

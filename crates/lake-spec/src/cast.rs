@@ -1,8 +1,8 @@
 //! DuckDB's casts between scalar types, one value at a time.
 
-use crate::text::time::{DAY, finite_date, ticks};
+use crate::text::time::{DAY, finite_date, parse_loosely, ticks};
 use crate::text::{not_valid, number};
-use crate::{ColumnType, Result, Value};
+use crate::{ColumnType, Result, TimeUnit, Value};
 
 impl ColumnType {
     /// Whether some values of this scalar type can be cast to `to`.
@@ -51,7 +51,9 @@ impl Value {
             (Self::Text(text), _) if to.is_numeric() => {
                 through_text(text).or_else(|| number::parse_as_code(text.trim_ascii(), to))
             }
-            (Self::Text(text), _) => through_text(text),
+            (Self::Text(text), _) => {
+                through_text(text).or_else(|| parse_loosely(text.trim_ascii(), to))
+            }
             (_, T::Json) => Some(Self::Text(self.to_scalar_json(from))),
 
             (Self::Boolean(value), _) => number::parse(if *value { "1" } else { "0" }, to),
@@ -65,7 +67,8 @@ impl Value {
                 let narrow = *value as f32;
                 (narrow.is_finite() || !value.is_finite()).then_some(Self::Float(narrow.into()))
             }
-            (Self::Float(value), _) if to.is_integer() => {
+            (Self::Float(value), _) if let Some((least, _)) = to.integer_range() => {
+                (*value >= least as f64).then_some(())?;
                 number::parse(&format!("{:.0}", value.round_ties_even()), to)
             }
             (Self::Float(value), T::Decimal { precision, scale }) => {
@@ -94,6 +97,11 @@ impl Value {
                 infinite(count.signum() as i32, to)
             }
             (Self::Date(days), _) => instant(i128::from(*days) * DAY, to),
+            (Self::Timestamp(count), T::Timestamp(TimeUnit::Micro) | T::TimestampTz)
+                if from.time_unit() == Some(TimeUnit::Nano) =>
+            {
+                Some(Self::Timestamp(count / 1000))
+            }
             (Self::Timestamp(count), _) => {
                 instant(i128::from(*count) * from.time_unit()?.nanos(), to)
             }

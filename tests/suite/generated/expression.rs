@@ -37,6 +37,11 @@ impl Expression {
     fn compound(random: &mut Random, result: &Kind, depth: usize) -> Self {
         let forms = if random.percent(12) { GENERIC } else { result.forms };
         let mut rest = *random.pick(forms);
+        // In these two alone, DuckDB takes a year for more than 400 days. See docs/differences.md.
+        if result.name == "interval" && (rest.starts_with("greatest") || rest.starts_with("least"))
+        {
+            rest = "coalesce(«same», «same»)";
+        }
         let any = kind(random.pick::<&str>(RESULTS));
         let (mut sql, mut operands) = (String::new(), Vec::new());
         while let Some((before, after)) = rest.split_once('«') {

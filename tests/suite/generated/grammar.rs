@@ -109,7 +109,10 @@ pub(super) const WORDS: &[(&str, &[&str])] = &[
         ],
     ),
     ("unit", &["year", "quarter", "month", "day", "hour", "minute", "second"]),
-    ("format", &["'%Y-%m-%d'", "'%d%b%Y'", "'%Y-%m-%dT%H:%M:%S'", "'%j %a'", "'%-d/%-m/%y'"]),
+    // Rounding away all of a decimal's digits, DuckDB makes 0 of a NULL too.
+    ("places", &["0", "1", "2", "3", "5", "(-1)", "(-2)"]),
+    // Not `%d/%m/%y`: a cast of `29/02/24` is the year 29 in DuckDB, and refused here.
+    ("format", &["'%Y-%m-%d'", "'%d%b%Y'", "'%Y-%m-%dT%H:%M:%S'", "'%j %a'", "'%-d.%-m.%y'"]),
 ];
 
 pub(super) const KINDS: &[Kind] = &[
@@ -276,7 +279,7 @@ pub(super) const KINDS: &[Kind] = &[
             "(- «decimal»)",
             "abs(«decimal»)",
             "round(«decimal»)",
-            "round(«decimal», «small»)",
+            "round(«decimal», «places»)",
             "ceil(«decimal»)",
             "floor(«decimal»)",
             "trunc(«decimal»)",

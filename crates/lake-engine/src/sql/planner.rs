@@ -13,6 +13,7 @@ use lake_spec::{Column, ColumnType, Time};
 use super::bind::{Binder, Relation, Source, inherit_labels};
 use super::files::Files;
 use super::ordering;
+use super::safeguards::with_guarded_filters;
 use super::syntax::Span;
 use super::syntax::ast::{self, Query};
 use crate::catalogs::Catalogs;
@@ -131,7 +132,9 @@ impl Planned {
                 if is_ordered {
                     state.config_mut().options_mut().execution.target_partitions = 1;
                 }
-                let plan = handle.block_on(state.create_physical_plan(&plan))?;
+                let plan = with_guarded_filters(state.optimize(&plan)?)?;
+                let plan =
+                    handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
                 plans.push(ordering::in_sequence(plan, is_ordered));
             }
             Ok(plans)

@@ -25,7 +25,7 @@ pub(super) fn format(interval: Interval) -> String {
 }
 
 pub(super) fn parse(text: &str) -> Option<Interval> {
-    let text = text.to_ascii_lowercase();
+    let text = text.trim_start_matches(['@', ' ']).to_ascii_lowercase();
     let (mut rest, direction) = text.strip_suffix(" ago").map_or((&*text, 1), |rest| (rest, -1));
     (!rest.is_empty()).then_some(())?;
     // Months, days and microseconds.
@@ -43,6 +43,8 @@ pub(super) fn parse(text: &str) -> Option<Interval> {
             let length = rest.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rest.len());
             let (unit, after) = rest.split_at(length);
             rest = after.trim_start();
+            // Only a number that stands alone needs no unit.
+            (!unit.is_empty() || amount == text).then_some(())?;
             let millionths = i128::try_from(parse_scaled(amount, 6)?.1).ok()?;
             (millionths < MILLION << 64).then_some(())?;
             split(millionths, unit)?
@@ -66,11 +68,13 @@ fn split(millionths: i128, unit: &str) -> Option<[i128; 3]> {
     Some(match unit {
         "ms" | "millisecond" | "milliseconds" => [0, 0, millionths / 1000],
         "us" | "microsecond" | "microseconds" => [0, 0, millionths / MILLION],
-        "s" => [0, 0, millionths],
+        "s" | "" => [0, 0, millionths],
         _ => match unit.strip_suffix('s').unwrap_or(unit) {
+            "millennium" | "millennia" => months(12_000),
+            "century" | "centurie" => months(1200),
             "decade" => months(120),
             "year" | "yr" | "y" => months(12),
-            "quarter" => months(3),
+            "quarter" => split(millionths * 3, "month")?,
             "month" | "mon" => {
                 let [_, days, micros] = days(millionths % MILLION * 30);
                 [millionths / MILLION, days, micros]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use crate::calendar::{civil_from_days, days_from_civil};
-use crate::{ColumnType, Error, TimeUnit};
+use crate::{ColumnType, Error, TimeUnit, Value};
 
 const SECOND: i128 = 1_000_000_000;
 pub(crate) const DAY: i128 = 86_400 * SECOND;
@@ -164,6 +164,40 @@ pub(crate) fn parse_date(text: &str) -> Option<i32> {
     match infinity(text) {
         Some(sign) => Some(i32::from(sign) * i32::MAX),
         None => finite_date(parse_parts(text)?.0.into()),
+    }
+}
+
+/// The spellings that only a cast takes. A date can be followed by anything but a digit.
+pub(crate) fn parse_loosely(text: &str, to: &ColumnType) -> Option<Value> {
+    let word = text.to_ascii_lowercase();
+
+    let mut tidy = match word.as_str() {
+        "epoch" => "1970-01-01".into(),
+        "inf" | "-inf" => word + "inity",
+        _ => {
+            let year = text.bytes().take_while(u8::is_ascii_digit).count();
+            let separator = text.get(year..=year).filter(|s| year > 2 && "-/\\ ".contains(s))?;
+            format!("{}{}", if year == 3 { "0" } else { "" }, text.replacen(separator, "-", 2))
+        }
+    };
+    // `10:` is ten o'clock.
+    if tidy.ends_with(':') {
+        tidy += "00";
+    }
+    match to {
+        ColumnType::Date => {
+            let mut rest = tidy.as_str();
+            let day =
+                take_day(&mut rest).filter(|_| !rest.starts_with(|c: char| c.is_ascii_digit()));
+            parse_date(&tidy).or_else(|| finite_date(day?.into())).map(Value::Date)
+        }
+        ColumnType::Timestamp(_) | ColumnType::TimestampTz => {
+            parse_timestamp(&tidy, to).map(Value::Timestamp)
+        }
+        _ => {
+            let instant = Value::Timestamp(parse_timestamp(&tidy, &ColumnType::TIMESTAMP)?);
+            instant.cast(&ColumnType::TIMESTAMP, to).ok().filter(|_| *to == ColumnType::Time)
+        }
     }
 }
 

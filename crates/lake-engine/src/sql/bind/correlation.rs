@@ -4,6 +4,8 @@
 //! keys: each aggregate groups by them too, and each window and limit is partitioned by them. This
 //! is the method of Neumann and Kemper, "Unnesting Arbitrary Queries" (2015).
 
+use std::cell::Cell;
+
 use datafusion::common::Column as ColumnRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::Sort;
@@ -14,7 +16,9 @@ use datafusion::logical_expr::{
 };
 
 use super::{Binder, plans};
+use crate::sql::functions::{Typed, plain};
 use crate::{Error, Result};
+use lake_spec::arrow::column_of;
 
 /// The columns of outer queries that `plan` reads, among those for which `is_wanted` holds.
 pub(super) fn references(
@@ -72,6 +76,8 @@ pub(super) struct ForEach<'a> {
     /// As the inner plans name them, and as `outer` has them.
     columns: &'a [ColumnRef],
     values: &'a [Expr],
+    /// Whether the outer values have been joined in, NULL among them.
+    has_domain: Cell<bool>,
 }
 
 /// A plan, and its column for each outer value.
@@ -84,7 +90,7 @@ impl<'a> Binder<'a> {
         columns: &'a [ColumnRef],
         values: &'a [Expr],
     ) -> ForEach<'a> {
-        ForEach { binder: self, outer, columns, values }
+        ForEach { binder: self, outer, columns, values, has_domain: Cell::new(false) }
     }
 }
 
@@ -106,7 +112,22 @@ impl ForEach<'_> {
         values.into_iter().map(|value| self.binder.named("outer", value)).unzip()
     }
 
+    /// The conditions that pair the rows of two plans by their keys.
+    pub(super) fn pairing(&self, left: &[Expr], right: &[Expr]) -> Result<Vec<Expr>> {
+        let pair = |((left, right), value): ((&Expr, &Expr), &Expr)| {
+            if !self.has_domain.get() {
+                return Ok(left.clone().eq(right.clone()));
+            }
+            let ty = plain(&column_of(&value.to_field(self.outer.schema())?.1));
+            let [left, right] =
+                [left, right].map(|key| Typed::new(key.clone(), ty.clone()).null_safe());
+            Ok(left?.eq(right?))
+        };
+        left.iter().zip(right).zip(self.values).map(pair).collect()
+    }
+
     fn domain(&self) -> Result<Keyed> {
+        self.has_domain.set(true);
         let (exprs, keys) = self.as_keys(self.values.iter().cloned());
         Ok((
             plans::aggregate(plans::project(self.outer.clone(), exprs)?, keys.clone(), Vec::new())?,
@@ -182,13 +203,8 @@ impl ForEach<'_> {
             LogicalPlan::Unnest(unnest) => below(&unnest.input),
             LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty() => {
                 let ((groups, found), (domain, keys)) = (self.groups_of(plan)?, self.domain()?);
-                let joined = plans::join(
-                    domain,
-                    groups,
-                    JoinType::Left,
-                    keys.iter().cloned().zip(found).collect(),
-                    None,
-                )?;
+                let joined =
+                    plans::join(domain, groups, JoinType::Left, self.pairing(&keys, &found)?)?;
                 let fill = |column: ColumnRef| {
                     Ok(with_empty_results(plan, column.clone().into())?.alias(column.name))
                 };
@@ -274,14 +290,15 @@ impl ForEach<'_> {
         ) {
             return Err(unsupported("a RIGHT or FULL JOIN"));
         }
-        let ((left, keys), mut on) = (self.run(&join.left)?, join.on.clone());
+        let (left, keys) = self.run(&join.left)?;
+        let mut conditions = self.replace(join.filter.as_slice(), &keys)?;
         let mut right = join.right.as_ref().clone();
         if self.is_read_by(&right) {
             let (rows, found) = self.run(&right)?;
-            on.extend(keys.iter().cloned().zip(found));
+            conditions.extend(self.pairing(&keys, &found)?);
             right = rows;
         }
-        let condition = self.replace(join.filter.as_slice(), &keys)?.pop();
-        Ok((plans::join(left, right, join.join_type, on, condition)?, keys))
+
+        Ok((plans::join(left, right, join.join_type, conditions)?, keys))
     }
 }

@@ -62,12 +62,12 @@ impl Binder<'_> {
             fields.truncate(left.fields.len());
         }
 
-        let mut condition =
-            (!conditions.is_empty()).then(|| plans::conjunction(conditions)).transpose()?;
-        let after =
-            condition.take_if(|_| kind == JoinType::Inner && !frame.derived.borrow().is_empty());
+        let has_subquery = kind == JoinType::Inner && !frame.derived.borrow().is_empty();
+        let after = has_subquery
+            .then(|| std::mem::take(&mut conditions).into_iter().reduce(Expr::and))
+            .flatten();
         // In an outer join, a subquery is computed beside the one side that it reads.
-        for column in condition
+        for column in conditions
             .iter()
             .flat_map(Expr::column_refs)
             .filter(|column| frame.find(column).is_some())
@@ -87,7 +87,7 @@ impl Binder<'_> {
             }
         }
         let plan = if lateral.is_empty() {
-            plans::join(left.plan, right.plan, kind, Vec::new(), condition)?
+            plans::join(left.plan, right.plan, kind, conditions)?
         } else if matches!(kind, JoinType::Right | JoinType::Full) {
             return Err(Error::invalid(
                 "the right side of a RIGHT or FULL JOIN cannot read the left",
@@ -96,16 +96,11 @@ impl Binder<'_> {
             let values: Vec<_> = lateral.iter().cloned().map(Expr::Column).collect();
             let for_each = self.for_each(&left.plan, &lateral, &values);
             match for_each.in_place(&right.plan)?.filter(|_| kind == JoinType::Inner) {
-                Some(plan) => plans::filter(plan, condition.into_iter().collect())?,
+                Some(plan) => plans::filter(plan, conditions)?,
                 None => {
                     let (rows, keys) = for_each.run(&right.plan)?;
-                    plans::join(
-                        left.plan.clone(),
-                        rows,
-                        kind,
-                        values.iter().cloned().zip(keys).collect(),
-                        condition,
-                    )?
+                    conditions.extend(for_each.pairing(&values, &keys)?);
+                    plans::join(left.plan.clone(), rows, kind, conditions)?
                 }
             }
         };
@@ -138,9 +133,7 @@ impl Binder<'_> {
                 () => return Err(invalid()),
             };
             match op {
-                Operator::Eq | Operator::IsNotDistinctFrom => {
-                    partition_by.push(theirs.as_ref().clone())
-                }
+                Operator::Eq => partition_by.push(theirs.as_ref().clone()),
                 Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq
                     if inequality.is_none() =>
                 {

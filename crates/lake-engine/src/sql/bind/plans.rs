@@ -48,7 +48,7 @@ pub(super) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<Logica
     Ok(LogicalPlan::Filter(Filter::try_new(conjunction(conditions)?, Arc::new(input))?))
 }
 
-pub(super) fn conjunction(conditions: Vec<Expr>) -> Result<Expr> {
+fn conjunction(conditions: Vec<Expr>) -> Result<Expr> {
     let conditions = conditions.into_iter().map(|condition| Ok(Typed::boolean(condition)));
     Ok(crate::sql::functions::all_of(conditions)?.expr)
 }
@@ -71,27 +71,22 @@ pub(super) fn union(mut inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
     )?))
 }
 
-/// Joins the rows for which each pair of `keys` is equal or both NULL, and `condition` holds.
+/// Joins the rows for which all the conditions hold.
 pub(super) fn join(
     left: LogicalPlan,
     right: LogicalPlan,
     kind: JoinType,
-    keys: Vec<(Expr, Expr)>,
-    condition: Option<Expr>,
+    conditions: Vec<Expr>,
 ) -> Result<LogicalPlan> {
-    let nulls = if keys.is_empty() {
-        NullEquality::NullEqualsNothing
-    } else {
-        NullEquality::NullEqualsNull
-    };
-    // DataFusion runs an outer join only if it has some condition.
-    let is_needed = keys.is_empty() && kind != JoinType::Inner;
-    let condition = condition.or(is_needed.then(|| datafusion::logical_expr::lit(true)));
-    let (left, right) = (Arc::new(left), Arc::new(right));
+    // DataFusion runs an outer join only if it has some condition, be that `true`.
+    let condition = (kind != JoinType::Inner || !conditions.is_empty())
+        .then(|| conjunction(conditions))
+        .transpose()?;
+    let (left, right, nulls) = (Arc::new(left), Arc::new(right), NullEquality::NullEqualsNothing);
     Ok(LogicalPlan::Join(Join::try_new(
         left,
         right,
-        keys,
+        Vec::new(),
         condition,
         kind,
         JoinConstraint::On,
@@ -101,7 +96,7 @@ pub(super) fn join(
 }
 
 pub(super) fn cross_join(left: LogicalPlan, right: LogicalPlan) -> Result<LogicalPlan> {
-    join(left, right, JoinType::Inner, Vec::new(), None)
+    join(left, right, JoinType::Inner, Vec::new())
 }
 
 /// A row for each position in the lists that are these columns.

@@ -75,9 +75,8 @@ impl Binder<'_> {
         let count = outputs.len();
         let mut fields: Vec<_> = outputs.into_iter().map(|output| output.field).collect();
         let mut place = |key: Key| match key {
-            Key::Output(index) if !fields[index].value.needs_key() => index,
-            key => {
-                let value = key.value(&fields).key();
+            Key::Output(index) => index,
+            Key::Other(value) => {
                 let known = fields
                     .iter()
                     .position(|field| field.value.expr == value.expr && !value.expr.is_volatile());
@@ -94,16 +93,15 @@ impl Binder<'_> {
             self.supply(frame, plan, fields.iter_mut().map(|field| &mut field.value.expr))?;
         let Relation { mut plan, mut fields } = self.project(plan, fields)?;
         let sorts = |fields: &[Field]| -> Vec<Sort> {
-            let sort = |(index, order): &(usize, &Order)| {
-                sort(Typed::bigint(fields[*index].value.expr.clone()), order)
-            };
+            let sort = |(index, order): &(usize, &Order)| sort(fields[*index].value.clone(), order);
             order_by.iter().map(sort).collect()
         };
         if select.distinct.is_some() && distinct_on.is_empty() && fields.len() == count {
             plan = self.distinct(plan, &mut fields)?;
         } else if select.distinct.is_some() {
             let keys = if distinct_on.is_empty() { (0..count).collect() } else { distinct_on };
-            let keys = keys.iter().map(|index| fields[*index].value.clone().key().expr).collect();
+            let keys =
+                keys.iter().map(|index| fields[*index].value.clone().sort_key().expr).collect();
             let (numbered, number) = self.number_rows(plan, keys, sorts(&fields))?;
             plan = plans::filter(numbered, vec![number.eq(lit(1_i64))])?;
         }

@@ -194,8 +194,10 @@ impl Binder<'_> {
         }
         let mut outer: Vec<_> = columns.iter().cloned().map(Expr::Column).collect();
         let plan = self.supply(frame, plan, &mut outer)?;
-        let (summary, keys) = self.for_each(&plan, &columns, &outer).groups_of(&summary)?;
-        plans::join(plan, summary, JoinType::Left, outer.into_iter().zip(keys).collect(), None)
+        let for_each = self.for_each(&plan, &columns, &outer);
+        let (summary, keys) = for_each.groups_of(&summary)?;
+        let conditions = for_each.pairing(&outer, &keys)?;
+        plans::join(plan, summary, JoinType::Left, conditions)
     }
 
     /// Adds the column `name`, which says whether the subquery has a row.
@@ -237,7 +239,6 @@ impl Binder<'_> {
         let mut outer: Vec<_> = columns.iter().cloned().map(Expr::Column).collect();
         let plan = self.supply(frame, plan.clone(), &mut outer)?;
         let condition = replace_references(filter.predicate, &columns, &outer)?;
-        plans::join(plan, filter.input.as_ref().clone(), kind, Vec::new(), Some(condition))
-            .map(Some)
+        plans::join(plan, filter.input.as_ref().clone(), kind, vec![condition]).map(Some)
     }
 }

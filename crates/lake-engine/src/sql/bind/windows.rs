@@ -31,7 +31,7 @@ pub(super) const WINDOW_FUNCTIONS: [&str; 12] = [
 ];
 
 pub(super) fn sort(key: Typed, order: &ast::Order) -> Sort {
-    Sort::new(key.key().expr, order.descending != Some(true), order.nulls_first == Some(true))
+    Sort::new(key.sort_key().expr, order.descending != Some(true), order.nulls_first == Some(true))
 }
 
 impl Binder<'_> {
@@ -47,7 +47,7 @@ impl Binder<'_> {
         let env = env.clause("a window function", Stage::Aggregates);
         let keys =
             self.exprs(&window.partition_by, env)?.into_iter().filter(|key| !key.is_constant());
-        let partition_by: Vec<_> = keys.map(|key| key.key().expr).collect();
+        let partition_by: Vec<_> = keys.map(|key| key.sort_key().expr).collect();
         let keys = window
             .order_by
             .iter()
@@ -96,12 +96,37 @@ impl Binder<'_> {
     }
 
     fn window_frame(&self, window: &Window, keys: &[Typed], env: Env) -> Result<WindowFrame> {
+        // Without offsets the two mean the same, and DataFusion has ranges only of some types.
+        let has_ranges = |key: &Typed| {
+            !key.column_type().is_nested()
+                && !matches!(
+                    key.column_type(),
+                    ColumnType::Blob | ColumnType::Uuid | ColumnType::Interval
+                )
+        };
+        let peers = if keys.iter().all(has_ranges) {
+            WindowFrameUnits::Range
+        } else {
+            WindowFrameUnits::Groups
+        };
         let Some((units, [start, end])) = &window.frame else {
-            return Ok(WindowFrame::new((!keys.is_empty()).then_some(false)));
+            let frame = WindowFrame::new((!keys.is_empty()).then_some(false));
+            return Ok(if keys.is_empty() {
+                frame
+            } else {
+                WindowFrame::new_bounds(peers, frame.start_bound, frame.end_bound)
+            });
         };
         let units = match *units {
             "ROWS" => WindowFrameUnits::Rows,
-            "RANGE" => WindowFrameUnits::Range,
+            "RANGE"
+                if [start, end].iter().any(|b| {
+                    matches!(b, Bound::Preceding(Some(_)) | Bound::Following(Some(_)))
+                }) =>
+            {
+                WindowFrameUnits::Range
+            }
+            "RANGE" => peers,
             _ => WindowFrameUnits::Groups,
         };
         let offset = |offset: &Option<ast::Expr>| -> Result<ScalarValue> {

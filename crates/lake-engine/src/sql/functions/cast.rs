@@ -1,10 +1,10 @@
 //! Casts.
 
-use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::array::{Array, ArrayRef, new_null_array};
 use datafusion::arrow::compute::concat;
 use datafusion::logical_expr::cast as arrow_cast;
-use lake_spec::arrow::{Match, cast, check_cast, data_type, to_array, to_values};
-use lake_spec::{Column, ColumnType, Value};
+use lake_spec::arrow::{Match, cast, data_type, to_array, to_values};
+use lake_spec::{Column, ColumnType, Value, same_name};
 
 use super::coercion::decimal_size;
 use super::kernel::kernel;
@@ -24,6 +24,10 @@ impl Typed {
         if from == to {
             return Ok(Self { literal: Literal::No, ..self });
         }
+        // A call of `error` has no type either, but has to run.
+        if self.is_null() && self.can_fail() {
+            return Ok(self.convert(to, false));
+        }
         if self.is_null() || to.column_type == ColumnType::Null {
             return Self::value(&Value::Null, &to);
         }
@@ -31,10 +35,12 @@ impl Typed {
         if arrow_agrees(&from.column_type, &to.column_type) {
             return Ok(Self::new(arrow_cast(self.expr, data_type(&to)), to));
         }
-        match check_cast(&from, &to) {
-            Err(_) if is_try => Self::value(&Value::Null, &to),
-            checked => Ok(checked.map(|()| self.convert(to, is_try))?),
+        // TRY_CAST keeps the elements that fit, so it must get to see them.
+        if is_try && from.column_type == ColumnType::Varchar && to.column_type == ColumnType::List {
+            let texts = Column::list("", from);
+            return self.convert(texts, true).cast_or_null(&to, true);
         }
+        Ok(self.convert(to, is_try))
     }
 
     /// Brings what DataFusion has computed to the one Arrow form of its type.
@@ -87,6 +93,10 @@ pub(super) fn widens(from: &ColumnType, to: &ColumnType) -> bool {
 
 fn convert(array: &ArrayRef, from: &Column, to: &Column, is_try: bool) -> Result<ArrayRef> {
     match cast(array, from, to, Match::Name) {
+        // As in DuckDB, even a cast between unrelated types fails only for a value.
+        Err(_) if array.logical_null_count() == array.len() => {
+            Ok(new_null_array(&data_type(to), array.len()))
+        }
         Err(_) if is_try && array.len() > 1 => {
             let half = array.len() / 2;
             let halves = [array.slice(0, half), array.slice(half, array.len() - half)];
@@ -101,11 +111,21 @@ fn convert(array: &ArrayRef, from: &Column, to: &Column, is_try: bool) -> Result
     }
 }
 
-/// Within a list, only the elements that do not fit become NULL.
+/// Within a list or a struct, only the members that do not fit become NULL.
 fn salvage(value: Value, from: &Column, to: &Column) -> Value {
     match (value, from.children.as_slice(), to.children.as_slice()) {
-        (Value::List(items), [from], [to]) => {
-            Value::List(items.into_iter().map(|item| salvage(item, from, to)).collect())
+        (Value::List(items), [from], [element]) if to.column_type == ColumnType::List => {
+            Value::List(items.into_iter().map(|item| salvage(item, from, element)).collect())
+        }
+        (Value::Struct(values), fields, targets) if to.column_type == ColumnType::Struct => {
+            let member = |target: &Column| {
+                let found = fields
+                    .iter()
+                    .zip(&values)
+                    .find(|(field, _)| same_name(&field.name, &target.name));
+                found.map_or(Value::Null, |(field, value)| salvage(value.clone(), field, target))
+            };
+            Value::Struct(targets.iter().map(member).collect())
         }
         (value, [], []) => value.cast(&from.column_type, &to.column_type).unwrap_or(Value::Null),
         _ => Value::Null,

@@ -2,12 +2,15 @@
 
 use std::cmp::Ordering;
 
+use datafusion::arrow::array::Float64Array;
+use datafusion::arrow::compute::kernels::numeric::add;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use lake_spec::{Column, ColumnType, Interval, Value};
 
 use super::calendar::length;
 use super::cast::widens;
-use super::{Nulls, Operand, Typed, all_of, any_of, comparison_type, each_row, scalar};
+use super::kernel::kernel;
+use super::{Nulls, Operand, Typed, all_of, any_of, comparison_type, each_row, pack, scalar};
 use crate::{Error, Result};
 
 /// DuckDB's order of any two values of one type. NULL comes last, within a list or struct too.
@@ -68,7 +71,18 @@ impl Typed {
         self.ty.walk().iter().any(is_tricky)
     }
 
-    /// What to sort, group or join by.
+    /// What to sort or partition by, where DataFusion tells -0.0 from 0.0 too.
+    pub(crate) fn sort_key(self) -> Self {
+        if self.column_type().is_float() { self.normalized() } else { self.key() }
+    }
+
+    /// What to compare for NULL to equal NULL. DataFusion's own way to ask that of a join spreads to
+    /// the keys of the joins beside it.
+    pub(crate) fn null_safe(self) -> Result<Expr> {
+        Ok(pack(vec![("value".into(), self.sort_key())])?.expr)
+    }
+
+    /// What to compare or group by.
     pub(crate) fn key(self) -> Self {
         if self.needs_key() { self.normalized() } else { self }
     }
@@ -76,6 +90,11 @@ impl Typed {
     /// One form for all values that are equal.
     pub(super) fn normalized(self) -> Self {
         let ty = self.ty.clone();
+        if ty.column_type == ColumnType::Float64 {
+            return kernel("key", vec![self], ty, |args, rows| {
+                Ok(add(&args[0].to_array(rows)?, &Float64Array::new_scalar(0.0))?)
+            });
+        }
         each_row("key", vec![self], ty, Nulls::Propagate, |row| Ok(normalized(row.get(0))))
     }
 }
@@ -94,13 +113,21 @@ pub(crate) fn compare(operator: &str, left: Typed, right: Typed) -> Result<Typed
     };
     let is_equality = holds(Ordering::Less) == holds(Ordering::Greater);
     let ty = comparison_type(&left.operand(), &right.operand(), is_equality)?;
+    let sees_nulls = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
     if ty.column_type.is_nested() {
-        let sees_nulls = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
         let nulls = if sees_nulls { Nulls::Pass } else { Nulls::Propagate };
         let (args, returns) =
             (vec![left.cast(&ty)?, right.cast(&ty)?], scalar(ColumnType::Boolean));
         return Ok(each_row(format!("nested {operator}"), args, returns, nulls, move |row| {
             Ok(Value::Boolean(holds(order(row.get(0), row.get(1)))))
+        }));
+    }
+    if sees_nulls && !left.is_constant() && !right.is_constant() {
+        let (left, right) = (left.cast(&ty)?.null_safe()?, right.cast(&ty)?.null_safe()?);
+        return Ok(Typed::boolean(if holds(Ordering::Equal) {
+            left.eq(right)
+        } else {
+            left.not_eq(right)
         }));
     }
     let is_swapped = left.is_constant() && !right.is_constant();
@@ -153,6 +180,15 @@ pub(crate) fn is_in(subject: Typed, list: Vec<Typed>) -> Result<Typed> {
         let subject = subject.cast(&ty)?;
         return any_of(list.into_iter().map(|item| compare("=", subject.clone(), item.cast(&ty)?)));
     }
-    let (subject, list) = in_one_type(subject, list, &ty)?;
+    let (subject, mut list) = in_one_type(subject, list, &ty)?;
+    // DataFusion looks floats up by their bits, and 0 has two forms.
+    if ty.column_type.is_float() {
+        let other_zero = |item: &Expr| {
+            let item = Typed::new(item.clone(), ty.clone());
+            let is_zero = item.is_constant() && item.evaluate().ok()? == Value::Float(0.0);
+            is_zero.then(|| Expr::Negative(Box::new(item.expr)))
+        };
+        list.extend(list.iter().filter_map(other_zero).collect::<Vec<_>>());
+    }
     Ok(Typed::boolean(subject.in_list(list, false)))
 }

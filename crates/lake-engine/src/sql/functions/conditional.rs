@@ -4,7 +4,7 @@ use datafusion::logical_expr::{Case, Expr, lit};
 use lake_spec::{Column, ColumnType, Value};
 
 use super::compare::order;
-use super::{Function, Nulls, Typed, built, common_type, compare, each_row, exactly, rows, scalar};
+use super::{Function, Nulls, Typed, built, common_type, compare, each_row, exactly, scalar};
 use crate::sql::syntax::print::type_name;
 use crate::{Error, Result};
 
@@ -22,7 +22,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Typed::text(type_name(&exactly::<1>(args)?[0].ty)).cast(&returns)
     })
     .taking_nulls(),
-    rows("error", "VARCHAR -> FIRST", |row| Err(Error::invalid(row.text(0)))),
+    built("error", "VARCHAR -> FIRST", |args, _| {
+        Ok(each_row("error", args, scalar(ColumnType::Null), Nulls::Propagate, |row| {
+            Err(Error::invalid(row.text(0)))
+        }))
+    }),
 ];
 
 pub(crate) fn all_of(conditions: impl IntoIterator<Item = Result<Typed>>) -> Result<Typed> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Result as DataFusionResult, ScalarValue};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -110,6 +111,31 @@ pub(crate) fn locate(expr: &Expr, span: Span) {
     {
         kernel.span.get_or_init(|| span);
     }
+}
+
+/// Whether `expr` has a function that fails on some ordinary values, which a query may first filter out.
+pub(crate) fn can_reject_input(expr: &Expr) -> bool {
+    const FUNCTIONS: &str =
+        "strptime make_date make_time make_timestamp ln log log2 log10 sqrt asin acos chr error";
+    let rejects = |part: &Expr| {
+        let Expr::ScalarFunction(call) = part else { return Ok(false) };
+        let kernel = call.func.inner().downcast_ref::<Kernel>();
+        Ok(kernel.is_some_and(|kernel| match kernel.types.as_slice() {
+            [from] if kernel.name.starts_with("cast_to_") => {
+                *from != kernel.returns
+                    && !super::cast::widens(&from.column_type, &kernel.returns.column_type)
+            }
+            _ => super::is_among(&kernel.name, FUNCTIONS),
+        }))
+    };
+    expr.exists(rejects).unwrap_or(true)
+}
+
+/// A condition that DataFusion cannot see into.
+pub(crate) fn opaque(condition: Expr) -> Expr {
+    let condition = Typed::boolean(condition);
+    let returns = condition.ty.clone();
+    kernel("as_is", vec![condition], returns, |args, rows| Ok(args[0].to_array(rows)?)).expr
 }
 
 /// The arguments of one call. One that is absent or NULL reads as empty, or as zero.

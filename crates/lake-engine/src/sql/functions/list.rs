@@ -25,7 +25,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         text(index.map_or("", |index| characters(row.text(0), index, index + 1)))
     }),
     rows("list_slice array_slice", "LIST, BIGINT, BIGINT, BIGINT? -> FIRST", slice),
-    rows("list_slice array_slice", "VARCHAR, BIGINT, BIGINT -> VARCHAR", |row| {
+    rows("list_slice array_slice", "VARCHAR, BIGINT, BIGINT -> FIRST", |row| {
         let (start, end) = bounds(length(row.text(0)), row.integer(1), row.integer(2));
         text(characters(row.text(0), start, end))
     }),
@@ -154,7 +154,12 @@ fn distinct(items: &[Value]) -> Vec<&Value> {
 
 /// Whether an argument, if it is given, is the second of two words.
 fn option(row: &Row, index: usize, words: [&str; 2]) -> Result<bool> {
-    match words.iter().position(|word| word.eq_ignore_ascii_case(row.text(index))) {
+    // DuckDB stores `list(x ORDER BY x)` as a call with its own words for these.
+    let given = fold(row.text(index))
+        .replace("ending", "")
+        .replace("order_default", words[0])
+        .replace('_', " ");
+    match words.iter().position(|word| *word == given) {
         None if row.has(index) => {
             Err(Error::invalid(format!("the order must be {}", words.join(" or "))))
         }

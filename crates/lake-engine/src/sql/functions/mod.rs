@@ -30,7 +30,7 @@ mod typed;
 
 use datafusion::logical_expr::cast as arrow_cast;
 use lake_spec::arrow::data_type;
-use lake_spec::{Column, Value};
+use lake_spec::{Column, ColumnType, Value};
 
 pub(super) use self::aggregate::{Accumulate, Modifiers, aggregate, is_aggregate, joins_text};
 pub(super) use self::coercion::{Operand, common_type, comparison_type, forced_type};
@@ -38,7 +38,7 @@ pub(super) use self::compare::{between, compare, is_in};
 pub(super) use self::conditional::{all_of, any_of, case};
 pub(super) use self::gather::is_order_sensitive;
 use self::kernel::Row;
-pub(super) use self::kernel::{Nulls, each_row, locate};
+pub(super) use self::kernel::{Nulls, can_reject_input, each_row, locate, opaque};
 pub(super) use self::lambda::{Lambda, apply, attempt, lambda_function};
 pub(super) use self::nested::{field_of, pack};
 pub(super) use self::regexp::with_regex;
@@ -46,6 +46,17 @@ pub(super) use self::signature::cost_of_call;
 use self::signature::{Resolved, resolve};
 pub(super) use self::typed::{Literal, Typed, plain, scalar};
 use crate::{Error, Result, runtime};
+
+/// The starts of the names of the functions whose result has a type even for a typed NULL.
+const KEEP_THEIR_TYPE: [&str; 7] = [
+    "list_slice",
+    "array_slice",
+    "list_reverse",
+    "array_reverse",
+    "list_aggr",
+    "array_aggr",
+    "map_",
+];
 
 /// One or more overloads with one body.
 struct Function {
@@ -130,16 +141,31 @@ pub(super) fn is_scalar(name: &str) -> bool {
 /// Calls the scalar function or operator with this folded name.
 pub(super) fn call(name: &str, args: Vec<Typed>) -> Result<Typed> {
     let candidates = all().filter(|function| is_among(name, function.names));
-    let has_null = args.iter().any(Typed::is_null);
-    let Resolved { chosen, args, returns, is_generic } =
+    let keeps_type = KEEP_THEIR_TYPE.iter().any(|start| name.starts_with(start));
+    let (is_untyped, first_is_untyped) =
+        (args.iter().any(Typed::is_null), args.first().is_some_and(Typed::is_null));
+    let Resolved { chosen, mut args, returns, is_generic } =
         resolve(name, candidates.map(|function| (function.signatures, function.body)), args)?;
+    let is_strict =
+        matches!(chosen, Body::Rows(Nulls::Propagate, _) | Body::Built(Nulls::Propagate, _));
+    // As in DuckDB, a constant NULL settles the result before its type has been worked out.
+    let is_null = match keeps_type {
+        true => first_is_untyped,
+        false => {
+            is_strict
+                && (args.iter_mut().map(Typed::fold).filter(|is_null| *is_null).count() > 0
+                    || is_untyped)
+        }
+    };
     match chosen {
-        Body::Rows(Nulls::Propagate, _) | Body::Built(Nulls::Propagate, _) if has_null => {
-            if is_generic {
-                Ok(Typed::null())
+        _ if is_null && is_generic => Ok(Typed::null()),
+        _ if is_null => {
+            let literal = if returns.column_type == ColumnType::Varchar {
+                Literal::Text
             } else {
-                Typed::null().cast(&returns)
-            }
+                Literal::No
+            };
+            Ok(Typed { literal, ..Typed::null().cast(&returns)? })
         }
         Body::Native(name) => call_native(name, args, returns),
         Body::Rows(nulls, body) => Ok(each_row(name, args, returns, nulls, body)),

@@ -73,9 +73,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     rows("lpad", PAD, |row| padding(row).and_then(|(kept, fill)| text(fill + kept))),
     rows("rpad", PAD, |row| padding(row).and_then(|(kept, fill)| text(kept.to_owned() + &fill))),
-    rows("repeat", COUNTED, |row| {
-        let length = checked_length(row.integer(1).saturating_mul(row.text(0).len() as i128))?;
-        text(row.text(0).repeat(length / row.text(0).len().max(1)))
+    rows("repeat", COUNTED, |row| text(row.text(0).repeat(repetitions(row)?))),
+    rows("repeat", "BLOB, BIGINT -> BLOB", |row| {
+        Ok(Value::Blob(row.bytes(0).repeat(repetitions(row)?)))
     }),
     rows("reverse", UNARY, |row| text(row.text(0).graphemes(true).rev().collect::<String>())),
     rows("string_split str_split string_to_array split", "VARCHAR, VARCHAR -> VARCHAR[]", |row| {
@@ -224,6 +224,11 @@ fn substring(row: &Row) -> Result<Value> {
     }
     let start = if offset < 0 { length(row.text(0)) + offset } else { offset - 1 };
     text(characters(row.text(0), start.min(start + wanted), start.max(start + wanted)))
+}
+
+fn repetitions(row: &Row) -> Result<usize> {
+    let length = row.bytes(0).len();
+    Ok(checked_length(row.integer(1).saturating_mul(length as i128))? / length.max(1))
 }
 
 /// What is kept of the text, and what fills the rest.

@@ -13,6 +13,7 @@ use lake_spec::{Column, ColumnType, Value};
 
 use super::Operand;
 use crate::rows::record_batch;
+use crate::sql::safeguards::with_lists_apart;
 use crate::{Error, Result, runtime};
 
 #[derive(Debug, Clone)]
@@ -103,6 +104,11 @@ impl Typed {
         Operand { ty: self.ty.clone(), literal: self.literal }
     }
 
+    /// For one without a type: whether it is more than a NULL or a column of them.
+    pub(super) fn can_fail(&self) -> bool {
+        matches!(self.expr, Expr::ScalarFunction(_))
+    }
+
     pub(crate) fn is_constant(&self) -> bool {
         let varies = |expr: &Expr| {
             Ok(matches!(expr, Expr::Column(_) | Expr::OuterReferenceColumn(..))
@@ -121,6 +127,17 @@ impl Typed {
             }
         };
         Ok(to_values(&array, &self.ty)?.pop().unwrap_or(Value::Null))
+    }
+
+    /// Computes it now if it is a constant that does not fail, and says whether it is NULL.
+    pub(super) fn fold(&mut self) -> bool {
+        if !matches!(self.expr, Expr::Literal(..))
+            && self.is_constant()
+            && let Ok(folded) = self.evaluate().and_then(|value| Self::value(&value, &self.ty))
+        {
+            self.expr = folded.expr;
+        }
+        self.expr.as_literal().is_some_and(ScalarValue::is_null)
     }
 
     /// The value, where only a constant will do for `what`.
@@ -147,7 +164,8 @@ impl Typed {
         let (state, schema) = (runtime::shared_datafusion(), Arc::new(schema));
         let context = SimplifyContext::builder().with_schema(Arc::clone(&schema));
         let simplifier = ExprSimplifier::new(context.build());
-        let expr = simplifier.simplify(simplifier.coerce(self.expr.clone(), &schema)?)?;
+        let expr = simplifier
+            .simplify(simplifier.coerce(with_lists_apart(self.expr.clone())?, &schema)?)?;
         Ok(state.create_physical_expr(expr, &schema)?)
     }
 }

@@ -33,7 +33,11 @@ impl Parser<'_> {
 
     /// Each join goes a level down, and stays there for the rest of its `FROM` clause.
     fn joined(&mut self) -> Result<From> {
-        let mut left = self.table()?;
+        let first = self.table()?;
+        self.joins_after(first)
+    }
+
+    fn joins_after(&mut self, mut left: From) -> Result<From> {
         loop {
             let start = self.here();
             let prefix = self.eat_any(&["natural", "cross", "positional", "asof"]);
@@ -46,7 +50,11 @@ impl Parser<'_> {
             }
             self.expect("join")?;
             self.descend()?;
-            let right = self.table()?;
+            let mut right = self.table()?;
+            // In `a JOIN b JOIN c ON x ON y`, the inner join needs no parentheses.
+            if matches!(prefix, None | Some("asof")) {
+                right = self.joins_after(right)?;
+            }
             let condition = match prefix {
                 Some("natural") => Condition::Natural,
                 Some("cross") if kind.is_none() => Condition::Cross,

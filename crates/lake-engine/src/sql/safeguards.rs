@@ -1,0 +1,122 @@
+//! Keeps DataFusion's rewrites from changing an answer.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::{split_binary_owned, split_conjunction_owned};
+use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, lit, when};
+use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+
+use super::functions::{can_reject_input, opaque};
+
+/// Runs before each round of simplification, which treats two `IN` lists of one subject as sets.
+/// That is wrong for a NULL subject, and for members that are NULL or not constant.
+#[derive(Debug)]
+pub(crate) struct KeepListsApart;
+
+impl OptimizerRule for KeepListsApart {
+    fn name(&self) -> &str {
+        "keep_lists_apart"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let names = NamePreserver::new(&plan);
+        plan.map_expressions(|expr| {
+            if !expr.exists(|part| Ok(joins_lists(part)))? {
+                return Ok(Transformed::no(expr));
+            }
+            let name = names.save(&expr);
+            Ok(Transformed::yes(name.restore(with_lists_apart(expr)?)))
+        })
+    }
+}
+
+pub(super) fn with_lists_apart(expr: Expr) -> Result<Expr> {
+    let shield = |expr: Expr| match (joins_lists(&expr), expr) {
+        (true, Expr::BinaryExpr(BinaryExpr { left, op, right })) => Ok(Transformed::yes(
+            Expr::BinaryExpr(BinaryExpr::new(left, op, Box::new(opaque(*right)))),
+        )),
+        (_, other) => Ok(Transformed::no(other)),
+    };
+    Ok(expr.transform_up(shield)?.data)
+}
+
+fn joins_lists(expr: &Expr) -> bool {
+    let Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) =
+        expr
+    else {
+        return false;
+    };
+    // Under OR, lists that are not negated are merely joined, which is right.
+    as_list(left)
+        .zip(as_list(right))
+        .is_some_and(|(a, b)| a.0 == b.0 && (*op == Operator::And || (a.1 && b.1)))
+}
+
+/// The subject of what is an `IN` list or will become one, and whether it is negated.
+fn as_list(expr: &Expr) -> Option<(&Expr, bool)> {
+    fn subject(expr: &Expr) -> Option<&Expr> {
+        match expr {
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => {
+                Some(if matches!(**left, Expr::Literal(..)) { right } else { left })
+            }
+            other => as_list(other).map(|(subject, _)| subject),
+        }
+    }
+    match expr {
+        Expr::InList(list) => Some((&list.expr, list.negated)),
+        Expr::Not(inner) => as_list(inner).map(|(subject, negated)| (subject, !negated)),
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, .. }) => {
+            Some((subject(left)?, false))
+        }
+        _ => None,
+    }
+}
+
+/// Has a filter try a cast of text, and its like, only on the rows that its other conditions leave
+/// open. DataFusion evaluates all of `x <> 'NA' AND x::INTEGER > 3` on all rows.
+pub(super) fn with_guarded_filters(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let guard = |node: LogicalPlan| match node {
+        LogicalPlan::Filter(filter) if can_reject_input(&filter.predicate) => {
+            let filter = Filter::try_new(guarded(filter.predicate)?, Arc::clone(&filter.input))?;
+            Ok(Transformed::yes(LogicalPlan::Filter(filter)))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    Ok(plan.transform_up(guard)?.data)
+}
+
+/// An expression that is true for the same rows.
+fn guarded(condition: Expr) -> Result<Expr> {
+    let is_and = match &condition {
+        Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. })
+            if can_reject_input(&condition) =>
+        {
+            *op == Operator::And
+        }
+        _ => return Ok(condition),
+    };
+    let parts = if is_and {
+        split_conjunction_owned(condition)
+    } else {
+        split_binary_owned(condition, Operator::Or)
+    };
+    let (risky, safe): (Vec<_>, Vec<_>) = parts.into_iter().partition(can_reject_input);
+    let mut steps = when(lit(false), lit(false));
+    for part in safe.iter().cloned().map(Ok).chain(risky.into_iter().map(guarded)) {
+        steps.when(if is_and { part?.is_not_true() } else { part? }, lit(!is_and));
+    }
+    // The safe parts stay in sight, so that they still prune row groups.
+    let pruning = safe.into_iter().filter(|part| is_and && !part.is_volatile());
+    Ok(pruning.rfold(steps.otherwise(lit(is_and))?, |rest, part| part.and(rest)))
+}
