@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::support::{TestLake, WatchedStore, assert_says};
+use crate::support::{TestLake, WatchedStore, assert_says, cells, lines};
 
 /// Five files, each of which holds its own range of every column.
 async fn five_files() -> (Arc<WatchedStore>, TestLake) {
@@ -40,6 +40,25 @@ async fn filters_prune_files() {
         ("d >= DATE '2023-06-01'", 100, 2),
         ("rare IS NULL", 50, 1),
         ("id % 100 = 1", 5, 5),
+        // Where DuckDB compares in a wider type than the column's.
+        ("id = 120::BIGINT", 1, 1),
+        ("id < 3000000000 AND id > 448", 1, 1),
+        ("id > 448.5", 1, 1),
+        ("id >= 4.49e2", 1, 1),
+        ("id = '120'", 1, 1),
+        ("id = 100 + 2 * 10", 1, 1),
+        ("f = 120", 1, 1),
+        ("f IN (0, 1.5, 2, 3)", 3, 1),
+        ("amount BETWEEN 448 AND 1e3", 2, 1),
+        ("d >= TIMESTAMP '2024-06-01'", 50, 1),
+        ("d <= DATE '2020-07-01' - INTERVAL 30 DAY", 50, 1),
+        ("ts >= DATE '2024-01-01'", 50, 1),
+        ("ts >= TIMESTAMPTZ '2024-06-01 14:00:00+02'", 50, 1),
+        ("id IS NOT DISTINCT FROM 120", 1, 1),
+        // Beside what cannot prune.
+        ("id >= 400 AND id / 2 > 224", 1, 1),
+        ("id >= 400 AND substr(s, 2)::INTEGER = 4", 50, 1),
+        ("id >= 400 AND EXISTS (FROM range(401) WHERE range = id)", 1, 1),
     ] {
         assert_eq!(
             test.rows(&format!("SELECT count(*) FROM t WHERE {filter}")).await,
@@ -48,6 +67,40 @@ async fn filters_prune_files() {
         );
         assert_eq!(store.take_reads().0, files, "{filter}");
     }
+}
+
+#[tokio::test]
+async fn filters_prune_through_views_macros_aliases_and_parameters() {
+    let (store, test) = five_files().await;
+    test.run(
+        "CREATE VIEW v AS SELECT id AS n, id / 2 AS half FROM t; CREATE MACRO over(x, y) AS x > y;
+              CREATE MACRO since(first) AS TABLE FROM v WHERE n >= first",
+    )
+    .await;
+    for query in [
+        "SELECT count(*) FROM v WHERE n > 447",
+        "SELECT count(*) FROM t WHERE over(id, 447)",
+        "SELECT count(*) FROM since(448)",
+        "WITH c AS (SELECT id AS n FROM t WHERE n > 447) SELECT count(*) FROM c",
+        "SELECT count(*) FROM (FROM v UNION ALL BY NAME SELECT 1 AS n) WHERE COLUMNS('^n$') > 447",
+    ] {
+        assert_eq!(
+            (test.rows(query).await, store.take_reads().0),
+            (vec!["2".into()], 1),
+            "{query}"
+        );
+    }
+    let rows =
+        test.lake.latest().query_with("SELECT n FROM v WHERE n = ?", [120_i64]).await.unwrap();
+    assert_eq!((lines(cells(rows).await), store.take_reads().0), (vec!["120".into()], 1));
+}
+
+#[tokio::test]
+async fn explain_analyze_counts_the_files_that_are_really_read() {
+    let (store, test) = five_files().await;
+    let plan = test.rows("EXPLAIN ANALYZE SELECT s FROM t WHERE id > 320").await.join("\n");
+    assert_says(plan, &["rows=79,", "Scan of t at snapshot 6: files_read=2, files_skipped=3"]);
+    assert_eq!(store.take_reads().0, 2);
 }
 
 #[tokio::test]
@@ -93,7 +146,7 @@ async fn statistics_that_are_missing_or_unreadable_prune_nothing() {
 async fn planning_reads_no_file() {
     let (store, test) = five_files().await;
     let plan = test.rows("EXPLAIN SELECT s FROM t WHERE id > 320").await.join("\n");
-    assert_says(plan, &["data_files=2"]);
+    assert_says(plan, &["files_to_read=2, files_skipped=3"]);
     test.lake.latest().table("t").await.unwrap().create_physical_plan().await.unwrap();
     test.lake.latest().tables().await.unwrap();
     assert_eq!(store.take_reads(), (0, 0));

@@ -293,6 +293,16 @@ fn tab_completes_keywords() {
 }
 
 #[test]
+fn tab_completes_tables_and_columns_as_they_come_and_go() {
+    let cli = study();
+    let mut shell = csv_shell(&cli);
+    shell.enter("CREATE TEMP VIEW visits AS SELECT 7 AS visit_number;");
+    shell.shows("FROM visi\t SELECT visit_n\t;", "visit_number\n7\n");
+    shell.shows(".tables", "lake,main,dm,");
+    shell.shows(".describe dm", "AGE,INTEGER,YES");
+}
+
+#[test]
 fn history_is_private_and_outlives_the_shell() {
     let cli = study();
     let mut shell = csv_shell(&cli);

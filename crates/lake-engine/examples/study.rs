@@ -31,7 +31,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let march = tx.commit().await?;
 
     let mut tx = lake.begin().author("Data Manager").message("999 means unknown");
-    tx.sql("CREATE OR REPLACE TABLE silver.dm AS SELECT * REPLACE (nullif(age, 999) AS age) FROM bronze.dm").await?;
+    tx.sql("CREATE OR REPLACE TABLE silver.dm AS SELECT * REPLACE (nullif(AGE, 999) AS AGE) FROM bronze.dm").await?;
     tx.commit().await?;
 
     println!("As it was in March:");
@@ -41,6 +41,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let context = SessionContext::new();
     lake.register(&context, "study")?;
     context.sql("SELECT * FROM study.silver.dm").await?.show().await?;
+
+    let subject = "01-701-1015'; DROP TABLE silver.dm; --";
+    let rows = lake.latest().query_with("FROM silver.dm WHERE usubjid = ?", [subject]).await?;
+    println!(
+        "Subjects of that name: {}",
+        rows.batches().await?.iter().map(RecordBatch::num_rows).sum::<usize>()
+    );
 
     for column in lake.latest().describe("silver.dm").await?.columns {
         println!(

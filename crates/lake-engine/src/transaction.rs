@@ -64,12 +64,18 @@ pub struct Commit {
     id: i64,
     changed: bool,
     info: CommitInfo,
+    catalog: String,
 }
 
 impl Commit {
     /// The new snapshot or, if nothing changed, the one that the transaction read.
     pub fn id(&self) -> i64 {
         self.id
+    }
+
+    /// The name of the lake in SQL: `lake`, unless it is one that was attached.
+    pub fn catalog(&self) -> &str {
+        &self.catalog
     }
 
     /// Whether there is a new snapshot.
@@ -196,7 +202,7 @@ impl Transaction {
         });
         let commit = match lakes.pop() {
             Some(lake) => commit(lake, self.info, self.settings.retry).await?,
-            None => Commit { id: 0, changed: false, info: self.info },
+            None => Commit { id: 0, changed: false, info: self.info, catalog: current },
         };
         for lake in temporary {
             self::commit(lake, CommitInfo::default(), self.settings.retry).await?;
@@ -342,7 +348,12 @@ async fn commit(
     retry: RetryPolicy,
 ) -> Result<Commit> {
     if scope.changes.changes().is_empty() {
-        return Ok(Commit { id: scope.state.snapshot.id.0, changed: false, info });
+        return Ok(Commit {
+            id: scope.state.snapshot.id.0,
+            changed: false,
+            info,
+            catalog: scope.name,
+        });
     }
     // The files go with the work: if this future is dropped, the commit may still land.
     blocking(move || {
@@ -367,7 +378,12 @@ async fn commit(
                 .filter(|(path, _)| added.contains(path))
                 .for_each(|(_, file)| file.keep());
         }
-        outcome.map(|record| Commit { id: record.snapshot.id.0, changed: true, info: record.info })
+        outcome.map(|record| Commit {
+            id: record.snapshot.id.0,
+            changed: true,
+            info: record.info,
+            catalog: scope.name.clone(),
+        })
     })
     .await
 }

@@ -57,17 +57,17 @@ pub(super) fn check(
 fn moved_under(change: &Change, then: &Objects, now: &Objects) -> Option<i64> {
     let is_gone =
         |schema: SchemaId| (schema.0 >= 0 && now.schema_by_id(schema).is_err()).then_some(schema.0);
-    let is_renamed = |id: &ViewId| {
-        let name = |objects: &Objects| {
-            objects.views.iter().find(|view| view.id == *id).map(|view| view.name.clone())
-        };
-        (name(then) != name(now)).then_some(id.0)
+    // Or a view's replacement would bring back the comment that someone has just corrected.
+    let is_altered = |id: &ViewId| {
+        let [old, new] =
+            [then, now].map(|objects| objects.views.iter().find(|view| view.id == *id));
+        (old != new).then_some(id.0)
     };
     match change {
         Change::CreateTable(table) => is_gone(table.schema_id),
         Change::CreateView(view) => is_gone(view.schema_id),
         Change::CreateMacro(new) => is_gone(new.schema_id),
-        Change::DropView(view) | Change::CommentView { view, .. } => is_renamed(view),
+        Change::DropView(view) | Change::CommentView { view, .. } => is_altered(view),
         Change::DropSchema(schema) => {
             let known = then.members(*schema);
             now.members(*schema).iter().any(|member| !known.contains(member)).then_some(schema.0)

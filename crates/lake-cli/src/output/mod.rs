@@ -43,8 +43,13 @@ pub(crate) fn tell(line: impl std::fmt::Display) {
 pub(crate) fn confirm(commit: &Commit) {
     let author = commit.author().map(|author| format!(" ({author})")).unwrap_or_default();
     let message = commit.message().map(|message| format!(": {message}")).unwrap_or_default();
+    let lake = if commit.catalog() == "lake" {
+        String::new()
+    } else {
+        format!(" of {}", commit.catalog())
+    };
     match commit.changed() {
-        true => tell(format_args!("Committed snapshot {}{author}{message}", commit.id())),
+        true => tell(format_args!("Committed snapshot {}{lake}{author}{message}", commit.id())),
         false => tell("Nothing changed, so no snapshot was made"),
     }
 }

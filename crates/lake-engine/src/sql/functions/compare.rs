@@ -174,21 +174,27 @@ pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
     all_of(tests.map(|(operator, bound)| compare(operator, subject.clone(), bound.cast(&ty)?)))
 }
 
-pub(crate) fn is_in(subject: Typed, list: Vec<Typed>) -> Result<Typed> {
+pub(crate) fn is_in(subject: Typed, mut list: Vec<Typed>) -> Result<Typed> {
     let ty = type_of_all(&subject, &list, true)?;
     if ty.column_type.is_nested() {
         let subject = subject.cast(&ty)?;
         return any_of(list.into_iter().map(|item| compare("=", subject.clone(), item.cast(&ty)?)));
     }
-    let (subject, mut list) = in_one_type(subject, list, &ty)?;
     // DataFusion looks floats up by their bits, and 0 has two forms.
-    if ty.column_type.is_float() {
-        let other_zero = |item: &Expr| {
-            let item = Typed::new(item.clone(), ty.clone());
-            let is_zero = item.is_constant() && item.evaluate().ok()? == Value::Float(0.0);
-            is_zero.then(|| Expr::Negative(Box::new(item.expr)))
-        };
-        list.extend(list.iter().filter_map(other_zero).collect::<Vec<_>>());
+    let is_zero = |item: &Typed| {
+        item.is_constant()
+            && item
+                .clone()
+                .cast(&ty)
+                .and_then(|item| item.evaluate())
+                .is_ok_and(|value| value == Value::Float(0.0))
+    };
+    if ty.column_type.is_float() && list.iter().any(is_zero) {
+        list.extend([
+            Typed::value(&Value::Float(0.0), &ty)?,
+            Typed::value(&Value::Float(-0.0), &ty)?,
+        ]);
     }
+    let (subject, list) = in_one_type(subject, list, &ty)?;
     Ok(Typed::boolean(subject.in_list(list, false)))
 }

@@ -30,7 +30,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         text(characters(row.text(0), start, end))
     }),
     rows("list_concat list_cat array_concat array_cat", "T[]... -> T[]", concat).taking_nulls(),
-    rows("list_join", "T[], T[] -> T[]", concat),
+    rows("||[]", "T[], T[] -> T[]", concat),
     rows("list_contains list_has array_contains array_has contains", "T[], T -> BOOLEAN", |row| {
         Ok(Value::Boolean(holds(row.list(0), row.get(1))))
     }),

@@ -195,3 +195,15 @@ fn checked_length(length: i128) -> Result<usize> {
     let length = usize::try_from(length.max(0)).ok().filter(|length| *length <= 1 << 27);
     length.ok_or_else(|| Error::invalid("the result would be too long"))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_function() {
+        let manual = include_str!("../../../../../docs/functions.md");
+        let is_word = |name: &&str| name.starts_with(char::is_alphabetic);
+        let missing =
+            super::names().filter(is_word).filter(|name| !manual.contains(&format!("`{name}`")));
+        assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
+    }
+}

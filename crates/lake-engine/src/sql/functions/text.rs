@@ -170,7 +170,7 @@ fn as_text(args: Vec<Typed>) -> Result<Vec<Typed>> {
 fn join_two(args: Vec<Typed>, _: Column) -> Result<Typed> {
     let all_are = |kind| args.iter().all(|arg| *arg.column_type() == kind);
     if args.iter().any(|arg| *arg.column_type() == ColumnType::List) {
-        return call("list_join", args);
+        return call("||[]", args);
     }
     if all_are(ColumnType::Blob) {
         return Ok(each_row("||", args, scalar(ColumnType::Blob), Nulls::Propagate, |row| {
