@@ -66,11 +66,8 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
             InvalidInput,
             &["DATE cannot be cast to TINYINT"],
         ),
-        (
-            "INSERT INTO bronze.dm VALUES ('a', 1) ON CONFLICT DO NOTHING",
-            InvalidInput,
-            &["syntax error"],
-        ),
+        ("INSERT INTO bronze.dm VALUES ('a', 1) ON CONFLICT DO NOTHING", Unsupported, &["no keys"]),
+        ("INSERT INTO bronze.dm VALUES ('a', 1) RETURNING *", InvalidInput, &["syntax error"]),
         (
             "CREATE TABLE t AS SELECT INTERVAL '-1 day' AS i FROM range(30)",
             InvalidInput,
@@ -87,7 +84,7 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
             InvalidInput,
             &["cannot be cast to GEOMETRY"],
         ),
-        ("FROM bronze.dm POSITIONAL JOIN range(3)", InvalidInput, &["needs ON or USING"]),
+        ("FROM bronze.dm JOIN range(3)", InvalidInput, &["needs ON or USING"]),
         ("FROM bronze.dm JOIN range(3) USING (age)", NotFound, &["no column age on one side"]),
         ("FROM (FROM bronze.dm) TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
         ("SELECT 1 INTO t", Unsupported, &["CREATE TABLE"]),

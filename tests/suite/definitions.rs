@@ -123,6 +123,21 @@ async fn what_duckdb_could_not_load_or_run_is_never_stored() {
         ("CREATE MACRO m(x) AS y", "there is no column y"),
         ("CREATE MACRO m() AS TABLE PIVOT dm ON age", "must list its values"),
         (&deep, "400 operators"),
+        // DuckDB's parser refuses these, though nothing here needs to bind them.
+        ("CREATE MACRO m(x) AS sum(x IGNORE NULLS)", "IGNORE NULLS"),
+        ("CREATE MACRO m(x) AS ifnull(x)", "cannot take these arguments"),
+        ("CREATE MACRO m(x) AS row_number(DISTINCT x) OVER ()", "cannot take these arguments"),
+        ("CREATE MACRO m(x) AS sum(x) OVER (ORDER BY ALL)", "a window cannot be defined by"),
+        ("CREATE MACRO m() AS TABLE SELECT #0 FROM dm", "position of a column"),
+        ("CREATE MACRO m() AS TABLE SELECT 1 AS \"\"", "expected a name"),
+        ("CREATE MACRO m() AS TABLE SELECT main.dm.* FROM dm", "too many parts"),
+        ("CREATE MACRO m() AS TABLE SELECT * EXCLUDE (age, age) FROM dm", "named twice"),
+        ("CREATE MACRO m() AS TABLE VALUES (1), (1, 2)", "the first has 1"),
+        ("CREATE MACRO m() AS TABLE FROM dm PIVOT (count(*) FOR 1 IN (1))", "no constant"),
+        (
+            "CREATE MACRO m() AS TABLE WITH RECURSIVE r AS (SELECT 1 UNION ALL FROM r LIMIT 3) FROM r",
+            "cannot have ORDER BY, LIMIT",
+        ),
         ("CREATE VIEW p AS PIVOT dm ON age", "must list its values"),
         ("CREATE VIEW p AS SELECT nope FROM dm", "there is no column nope"),
         ("CREATE VIEW p (a, b, c) AS FROM dm", "3 column names"),
@@ -143,7 +158,7 @@ const SHARED: &str = r#"
     CREATE TABLE "my s"."select" AS SELECT 'lake.x' AS "a""b", 1e0 AS "year";
     CREATE VIEW "my s"."a,""view" ("x,y", "z""") AS SELECT lake."my s"."select"."a""b", year / 4 FROM lake."my s"."select";
     COMMENT ON VIEW "my s"."a,""view" IS 'It''s odd';
-    CREATE MACRO defaults(a, b := 'it''s', c := -1.50, d DATE := '2024-02-29', e := 'NULL') AS concat_ws('/', a, b, c, d + 1, e);
+    CREATE MACRO defaults(a, b := 'it''s', c := -1.50, d DATE := DATE '2024-02-29', e := 'NULL') AS concat_ws('/', a, b, c, d + 1, e);
     CREATE MACRO kind(x INTEGER) AS 'number', (x VARCHAR) AS 'text', (x, y) AS [v * y FOR v IN x IF v > 1];
     CREATE MACRO "first n"(n) AS TABLE FROM range(10) ORDER BY ALL DESC LIMIT n;
     CREATE TABLE filled (a INTEGER, b VARCHAR DEFAULT upper('x') || 1, c BOOLEAN DEFAULT random() < 2,

@@ -102,6 +102,10 @@ async fn what_is_past_them_is_refused() {
             "nested too deeply",
         ),
         ("SELECT endless(1)".into(), "nested too deeply"),
+        (
+            nest(&format!("SELECT age{} AS age FROM (", " + 1".repeat(300)), "FROM dm", ")", 20),
+            "nested too deeply",
+        ),
         (format!("SELECT {} FROM dm", nest("nullif(", "age", ", 1)", 60)), "too large"),
         (
             format!(

@@ -159,9 +159,13 @@ impl From<DataFusionError> for Error {
         let message = message.split(DataFusionError::BACK_TRACE_SEP).next().unwrap_or_default();
         // What follows the first line is a plan, or a request to report the fault to DataFusion.
         let message = message.lines().next().unwrap_or_default().trim();
-        match message.char_indices().nth(300) {
-            Some((end, _)) => Self::new(kind, format!("{}…", &message[..end])),
-            None => Self::new(kind, message),
+        match message.find(" { ").or(message.find("Plan: [")) {
+            Some(_) => Self::new(
+                ErrorKind::Internal,
+                "internal error: DataFusion cannot run the plan of this query",
+            )
+            .with_hint("compute a part of it in a temporary table, and report the query"),
+            None => Self::new(kind, message.chars().take(300).collect::<String>()),
         }
     }
 }

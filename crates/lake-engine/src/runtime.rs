@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::Optimizer;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
 use crate::{Error, ErrorKind, Result};
@@ -28,12 +29,21 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     options.execution.time_zone = Some("UTC".into());
     // It compares field metadata, which DataFusion's own planners do not carry alike.
     options.execution.skip_physical_aggregate_schema_check = true;
+    // It allocates for the whole limit at once, however few groups there are.
+    options.optimizer.enable_topk_aggregation = false;
+    let mut physical_rules = PhysicalOptimizer::new().rules;
+    let after_join_order = physical_rules
+        .iter()
+        .position(|rule| rule.name() == "join_selection")
+        .map_or(0, |index| index + 1);
+    physical_rules.insert(after_join_order, Arc::new(crate::sql::ForgetPaddedConstants));
     let mut rules = Optimizer::new().rules;
     rules.insert(0, Arc::new(crate::sql::KeepListsApart));
     SessionStateBuilder::new()
         .with_config(config)
         .with_default_features()
         .with_optimizer_rules(rules)
+        .with_physical_optimizer_rules(physical_rules)
         .build()
 });
 

@@ -6,7 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use lake_spec::arrow::{Match, cast, labelled_schema};
 use lake_spec::{Column, ColumnType, Time};
 
@@ -20,7 +20,7 @@ use crate::catalogs::Catalogs;
 use crate::rows::record_batch;
 use crate::scope::Scope;
 use crate::settings::FileGate;
-use crate::{Error, Params, Result, Rows, TableName, runtime};
+use crate::{Params, Result, Rows, TableName, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
 const STACK_SIZE: usize = 128 << 20;
@@ -39,7 +39,7 @@ pub(super) struct Planner {
 /// A query that is ready to run.
 #[derive(Debug, Clone)]
 pub(crate) struct Planned {
-    plan: LogicalPlan,
+    plan: Arc<LogicalPlan>,
     /// The result's columns, with their labels.
     pub(crate) columns: Vec<Column>,
     label: Option<String>,
@@ -87,7 +87,7 @@ impl Planner {
     fn planned(&self, relation: Relation, sources: Vec<Source>) -> Planned {
         let columns = relation.columns(&sources);
         Planned {
-            plan: relation.plan,
+            plan: Arc::new(relation.plan),
             columns,
             label: None,
             sources,
@@ -122,24 +122,8 @@ impl Planned {
         labelled_schema(&self.columns, self.label.as_deref())
     }
 
-    /// The plans whose rows, one after another, are the result.
     pub(super) async fn physical_plans(&self) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
-        let plan = self.plan.clone();
-        let optimize = move || -> Result<Vec<_>> {
-            let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
-            for (plan, is_ordered) in ordering::parts(plan)? {
-                let mut state = runtime::datafusion();
-                if is_ordered {
-                    state.config_mut().options_mut().execution.target_partitions = 1;
-                }
-                let plan = with_guarded_filters(state.optimize(&plan)?)?;
-                let plan =
-                    handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
-                plans.push(ordering::in_sequence(plan, is_ordered));
-            }
-            Ok(plans)
-        };
-        runtime::blocking(move || stacker::grow(STACK_SIZE, optimize)).await
+        physical_plans(Arc::clone(&self.plan)).await
     }
 
     pub(crate) async fn run(self) -> Result<Rows> {
@@ -165,13 +149,13 @@ impl Planned {
                 batch.num_rows(),
             )
         };
-        let start = move |plan| {
-            let (_keep, context) = (&catalogs, runtime::shared_datafusion().task_ctx());
-            execute_stream_partitioned(plan, context)
-                .map(|partitions| stream::iter(partitions).flatten())
-        };
-        let batches = stream::iter(plans).map(start).try_flatten().err_into::<Error>();
-        Rows::from_stream(schema, batches.map(move |batch| conform(batch?)))
+        Rows::from_stream(
+            schema,
+            batches(plans).map(move |batch| {
+                let _keep = &catalogs;
+                conform(batch?)
+            }),
+        )
     }
 }
 
@@ -181,4 +165,33 @@ pub(crate) async fn plan_all_of(scope: &Scope, name: &TableName) -> Result<Plann
     let query =
         Query::all_of(ast::Source::Table { name: name.0.clone(), at: None }, Span::default());
     Planner::new(Catalogs::of(scope), gate, Params::new(), now).query(query).await
+}
+
+/// The plans whose rows, one after another, are the result.
+pub(super) async fn physical_plans(plan: Arc<LogicalPlan>) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
+    let optimize = move || -> Result<Vec<_>> {
+        let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
+        for (plan, is_ordered) in ordering::parts(Arc::unwrap_or_clone(plan))? {
+            let mut state = runtime::datafusion();
+            if is_ordered {
+                state.config_mut().options_mut().execution.target_partitions = 1;
+            }
+            let plan = with_guarded_filters(state.optimize(&plan)?)?;
+            let plan =
+                handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
+            plans.push(ordering::in_sequence(plan, is_ordered));
+        }
+        Ok(plans)
+    };
+    runtime::blocking(move || stacker::grow(STACK_SIZE, optimize)).await
+}
+
+pub(super) fn batches(
+    plans: Vec<Arc<dyn ExecutionPlan>>,
+) -> impl Stream<Item = Result<RecordBatch>> {
+    let start = |plan| {
+        let partitions = execute_stream_partitioned(plan, runtime::shared_datafusion().task_ctx());
+        partitions.map(|partitions| stream::iter(partitions).flatten())
+    };
+    stream::iter(plans).map(start).try_flatten().err_into()
 }

@@ -9,7 +9,17 @@ use datafusion::logical_expr::utils::{split_binary_owned, split_conjunction_owne
 use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, lit, when};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::functions::{can_reject_input, opaque};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::JoinType;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::{
+    ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary,
+};
+
+use super::functions::{Typed, can_reject_input, opaque};
 
 /// Runs before each round of simplification, which treats two `IN` lists of one subject as sets.
 /// That is wrong for a NULL subject, and for members that are NULL or not constant.
@@ -44,7 +54,7 @@ impl OptimizerRule for KeepListsApart {
 pub(super) fn with_lists_apart(expr: Expr) -> Result<Expr> {
     let shield = |expr: Expr| match (joins_lists(&expr), expr) {
         (true, Expr::BinaryExpr(BinaryExpr { left, op, right })) => Ok(Transformed::yes(
-            Expr::BinaryExpr(BinaryExpr::new(left, op, Box::new(opaque(*right)))),
+            Expr::BinaryExpr(BinaryExpr::new(left, op, Box::new(opaque(Typed::boolean(*right))))),
         )),
         (_, other) => Ok(Transformed::no(other)),
     };
@@ -119,4 +129,50 @@ fn guarded(condition: Expr) -> Result<Expr> {
     // The safe parts stay in sight, so that they still prune row groups.
     let pruning = safe.into_iter().filter(|part| is_and && !part.is_volatile());
     Ok(pruning.rfold(steps.otherwise(lit(is_and))?, |rest, part| part.and(rest)))
+}
+
+/// DataFusion believes that a column which is constant in one side of an outer join is so after it
+/// too, where it is also NULL, and then neither sorts nor groups by it. A union has no such beliefs.
+#[derive(Debug)]
+pub(crate) struct ForgetPaddedConstants;
+
+impl PhysicalOptimizerRule for ForgetPaddedConstants {
+    fn name(&self) -> &str {
+        "forget_padded_constants"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        _: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let forget = |join: Arc<dyn ExecutionPlan>| {
+            let hashed = join.downcast_ref::<HashJoinExec>().map(HashJoinExec::join_type);
+            let is_padded = match hashed
+                .or(join.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type))
+            {
+                Some(JoinType::Left) => [false, true],
+                Some(JoinType::Right) => [true, false],
+                Some(JoinType::Full) => [true, true],
+                _ => return Ok(Transformed::no(join)),
+            };
+            let side = |(side, is_padded): (&Arc<dyn ExecutionPlan>, bool)| match is_padded
+                && !side.equivalence_properties().constants().is_empty()
+            {
+                true => UnionExec::try_new(vec![
+                    Arc::clone(side),
+                    Arc::new(EmptyExec::new(side.schema())),
+                ]),
+                false => Ok(Arc::clone(side)),
+            };
+            let sides =
+                join.children().into_iter().zip(is_padded).map(side).collect::<Result<_>>()?;
+            replace_children_if_necessary(join, sides).map(Transformed::yes)
+        };
+        Ok(plan.transform_up(forget)?.data)
+    }
 }

@@ -198,7 +198,9 @@ impl Binder<'_> {
         };
         let pairs = written.into_iter().map(|key| key.expr).zip(columns);
         *frame.grouped.borrow_mut() = pairs
-            .filter(|(key, column)| key != column && !matches!(key, Expr::Literal(..)))
+            .filter(|(key, column)| {
+                key != column && (sets.len() > 1 || !matches!(key, Expr::Literal(..)))
+            })
             .collect();
         Ok(plan)
     }

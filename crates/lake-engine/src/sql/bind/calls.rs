@@ -53,12 +53,18 @@ impl Binder<'_> {
         if WINDOW_FUNCTIONS.contains(&name.as_str()) {
             return Err(Error::invalid(format!("{typed} needs OVER (…)")));
         }
-        if !is_plain && functions::is_scalar(&name) {
-            return Err(Error::invalid(format!(
-                "{typed} is no aggregate, and takes no DISTINCT, ORDER BY or FILTER"
-            )));
+        if !is_plain {
+            return Err(Error::not_found(format!("there is no aggregate function {typed}"))
+                .with_hint("only an aggregate takes DISTINCT, ORDER BY and FILTER"));
         }
         match (name.as_str(), args) {
+            (_, [list, lambda, initial])
+                if lambda_function(&name) == Some(Lambda::Reduce) && is_lambda_of_two(lambda) =>
+            {
+                let list = self.expr(list, env)?;
+                let first = functions::call("list_value", vec![self.expr(initial, env)?])?;
+                self.lambda(Lambda::Reduce, functions::call("||", vec![first, list])?, lambda, env)
+            }
             ("grouping" | "grouping_id", [_, ..]) => {
                 let keys = self.exprs(args, env.clause("GROUPING", Stage::Rows))?;
                 let grouping = Derived::Grouping(keys.into_iter().map(|key| key.expr).collect());
@@ -76,11 +82,14 @@ impl Binder<'_> {
             },
             ("try", [body]) => {
                 let scope = LambdaScope {
-                    outer: env.lambda,
+                    outer: env,
                     parameters: Vec::new(),
                     captured: RefCell::default(),
                 };
-                let body = self.expr(body, Env { lambda: Some(&scope), clause: "TRY", ..env })?;
+                let body = self.expr(
+                    body,
+                    Env { lambda: Some(&scope), named_lambda: Some(&scope), clause: "TRY", ..env },
+                )?;
                 functions::attempt(body, scope.captured.take())
             }
             ("struct_pack", [_, ..]) => pack(self.fields(args, env)?),
@@ -98,7 +107,7 @@ impl Binder<'_> {
                 pack(fields)
             }
             (_, [list, lambda]) if let Some(function) = lambda_function(&name) => {
-                self.lambda(function, list, lambda, env)
+                self.lambda(function, self.expr(list, env)?, lambda, env)
             }
             _ if let Some(value) = self.builtin_macro(&name, args, whole.span, env)? => Ok(value),
             _ if !functions::is_scalar(&name) && self.of_session(&name, env)?.is_none() => {
@@ -208,8 +217,7 @@ impl Binder<'_> {
         Ok((value, if is_struct { depth } else { 0 }))
     }
 
-    fn lambda(&self, function: Lambda, list: &Expr, lambda: &Expr, env: Env) -> Result<Typed> {
-        let list = self.expr(list, env)?;
+    fn lambda(&self, function: Lambda, list: Typed, lambda: &Expr, env: Env) -> Result<Typed> {
         let types = function.parameters(&list.ty)?;
         let (names, body) = match (&lambda.kind, lambda.args.first()) {
             (Kind::Lambda { parameters, .. }, Some(body))
@@ -231,10 +239,17 @@ impl Binder<'_> {
         let values: Vec<_> =
             types.into_iter().map(|ty| Typed::new(ident(self.unique("parameter")), ty)).collect();
         let parameters = names.iter().zip(values.iter().cloned()).collect();
-        let scope = LambdaScope { outer: env.lambda, parameters, captured: RefCell::default() };
-        let body = self.expr(body, Env { lambda: Some(&scope), clause: "a lambda", ..env })?;
+        let scope = LambdaScope { outer: env, parameters, captured: RefCell::default() };
+        let body = self.expr(
+            body,
+            Env { lambda: Some(&scope), named_lambda: Some(&scope), clause: "a lambda", ..env },
+        )?;
         functions::apply(function, list, values, body, scope.captured.take())
     }
+}
+
+fn is_lambda_of_two(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Lambda { parameters, .. } if parameters.len() == 2)
 }
 
 /// The fields of a struct.

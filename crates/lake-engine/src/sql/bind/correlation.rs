@@ -17,6 +17,7 @@ use datafusion::logical_expr::{
 
 use super::{Binder, plans};
 use crate::sql::functions::{Typed, plain};
+use crate::sql::shared::share;
 use crate::{Error, Result};
 use lake_spec::arrow::column_of;
 
@@ -81,7 +82,7 @@ pub(super) struct ForEach<'a> {
 }
 
 /// A plan, and its column for each outer value.
-type Keyed = (LogicalPlan, Vec<Expr>);
+pub(super) type Keyed = (LogicalPlan, Vec<Expr>);
 
 impl<'a> Binder<'a> {
     pub(super) fn for_each(
@@ -91,6 +92,69 @@ impl<'a> Binder<'a> {
         values: &'a [Expr],
     ) -> ForEach<'a> {
         ForEach { binder: self, outer, columns, values, has_domain: Cell::new(false) }
+    }
+}
+
+impl Binder<'_> {
+    /// Joins `outer` with what `inner` makes for each of its values.
+    pub(super) fn join_for_each(
+        &self,
+        mut outer: LogicalPlan,
+        (columns, values): (&[ColumnRef], &[Expr]),
+        kind: JoinType,
+        mut conditions: Vec<Expr>,
+        inner: impl Fn(&ForEach) -> Result<Keyed>,
+    ) -> Result<LogicalPlan> {
+        let run = |outer: &LogicalPlan| -> Result<_> {
+            let for_each = self.for_each(outer, columns, values);
+            let (rows, keys) = inner(&for_each)?;
+            Ok((rows, for_each.pairing(values, &keys)?, for_each.has_domain.get()))
+        };
+        let (mut rows, mut pairing, reads_outer) = run(&outer)?;
+        // The outer rows are then read twice, and a row whose values came out otherwise would be lost.
+        if reads_outer
+            && can_vary(source_of(&outer, values))?
+            && references(&outer, &|_| true).is_empty()
+        {
+            outer = self.scan_like(share(outer.clone())?, &outer)?;
+            (rows, pairing, _) = run(&outer)?;
+        }
+        conditions.extend(pairing);
+        plans::join(outer, rows, kind, conditions)
+    }
+}
+
+/// Whether a second run can give other rows: by chance, by ties, or by the rounding of a sum.
+fn can_vary(plan: &LogicalPlan) -> Result<bool> {
+    Ok(plan.exists(|node| {
+        let is_open = matches!(
+            node,
+            LogicalPlan::Limit(_) | LogicalPlan::Window(_) | LogicalPlan::Aggregate(_)
+        );
+        Ok(is_open || node.expressions().iter().any(Expr::is_volatile))
+    })?)
+}
+
+/// The part of a plan that has all the values, from before other subqueries were joined to it.
+fn source_of<'a>(plan: &'a LogicalPlan, values: &[Expr]) -> &'a LogicalPlan {
+    let is_addition = |plan: &LogicalPlan| {
+        matches!(
+            plan,
+            LogicalPlan::Projection(_)
+                | LogicalPlan::Join(Join {
+                    join_type: JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti,
+                    ..
+                })
+        )
+    };
+    let Some(&input) = plan.inputs().first() else { return plan };
+    let has_values =
+        values.iter().flat_map(Expr::column_refs).all(|column| input.schema().has_column(column));
+    match has_values
+        && (is_addition(plan) || (matches!(plan, LogicalPlan::Filter(_)) && is_addition(input)))
+    {
+        true => source_of(input, values),
+        false => plan,
     }
 }
 
@@ -113,7 +177,7 @@ impl ForEach<'_> {
     }
 
     /// The conditions that pair the rows of two plans by their keys.
-    pub(super) fn pairing(&self, left: &[Expr], right: &[Expr]) -> Result<Vec<Expr>> {
+    fn pairing(&self, left: &[Expr], right: &[Expr]) -> Result<Vec<Expr>> {
         let pair = |((left, right), value): ((&Expr, &Expr), &Expr)| {
             if !self.has_domain.get() {
                 return Ok(left.clone().eq(right.clone()));
@@ -130,7 +194,11 @@ impl ForEach<'_> {
         self.has_domain.set(true);
         let (exprs, keys) = self.as_keys(self.values.iter().cloned());
         Ok((
-            plans::aggregate(plans::project(self.outer.clone(), exprs)?, keys.clone(), Vec::new())?,
+            plans::aggregate(
+                plans::project(source_of(self.outer, self.values).clone(), exprs)?,
+                keys.clone(),
+                Vec::new(),
+            )?,
             keys,
         ))
     }
@@ -216,14 +284,10 @@ impl ForEach<'_> {
             LogicalPlan::Window(window) => {
                 let (input, keys) = self.run(&window.input)?;
                 let mut calls = self.replace(&window.window_expr, &keys)?;
-                for call in &mut calls {
-                    if let Expr::Alias(alias) = call
-                        && let Expr::WindowFunction(function) = alias.expr.as_mut()
-                    {
-                        function.params.partition_by.extend(keys.iter().cloned());
-                    }
+                for function in calls.iter_mut().filter_map(plans::window_function) {
+                    function.params.partition_by.extend(keys.iter().cloned());
                 }
-                Ok((plans::windows(input, calls)?, keys))
+                Ok((self.binder.windows(input, calls)?, keys))
             }
             LogicalPlan::Sort(sort) => {
                 let (input, keys) = self.run(&sort.input)?;

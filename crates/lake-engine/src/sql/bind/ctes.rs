@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::{LogicalPlanBuilder, ident};
@@ -12,11 +12,14 @@ use lake_spec::{Column, same_name};
 
 use super::correlation::references;
 use super::{Binder, Env, Relation, plans};
+use crate::sql::shared::share;
 use crate::sql::syntax::ast::{Body, Cte, SetOperator};
 use crate::{Error, Result};
 
 pub(super) struct Ctes<'a> {
     definitions: &'a [Cte],
+    /// Tells this `WITH` from all others in the statement, and is the same each time that is bound.
+    number: usize,
     /// Where the `WITH` stands.
     outer: Env<'a>,
     working: Option<&'a Working<'a>>,
@@ -36,16 +39,19 @@ pub(super) enum Sharing {
     /// Found out too late for the first mention: the statement must be bound again.
     MentionedAgain,
     Wanted,
-    Stored(Vec<Column>, Vec<RecordBatch>),
-}
-
-impl<'a> Ctes<'a> {
-    pub(super) fn new(definitions: &'a [Cte], outer: Env<'a>) -> Self {
-        Self { definitions, outer, working: None }
-    }
+    Shared(Arc<dyn TableProvider>),
 }
 
 impl Binder<'_> {
+    pub(super) fn with<'a>(&self, definitions: &'a [Cte], outer: Env<'a>) -> Ctes<'a> {
+        Ctes {
+            definitions,
+            number: self.last_with.replace(self.last_with.get() + 1),
+            outer,
+            working: None,
+        }
+    }
+
     pub(super) fn cte(&self, name: &str, env: Env) -> Result<Option<Relation>> {
         for ctes in std::iter::successors(env.ctes, |ctes| ctes.outer.ctes) {
             if let Some(working) = ctes.working.filter(|working| same_name(&working.cte.name, name))
@@ -59,14 +65,14 @@ impl Binder<'_> {
             }
             if let Some(index) = ctes.definitions.iter().position(|cte| same_name(&cte.name, name))
             {
-                let earlier = Ctes::new(&ctes.definitions[..index], ctes.outer);
+                let earlier = Ctes { definitions: &ctes.definitions[..index], ..*ctes };
                 let env = Env {
                     ctes: Some(&earlier),
                     is_in_expression: env.is_in_expression,
                     ..ctes.outer
                 };
                 let cte = &ctes.definitions[index];
-                return self.shared(cte, self.definition(cte, env)?).map(Some);
+                return self.shared((ctes.number, index), self.definition(cte, env)?).map(Some);
             }
         }
         Ok(None)
@@ -89,7 +95,7 @@ impl Binder<'_> {
             }
             _ => return self.query(&cte.query, env).map(renamed),
         };
-        let own = Ctes::new(&cte.query.ctes, env);
+        let own = self.with(&cte.query.ctes, env);
         let env = Env { ctes: Some(&own), ..env };
         let first = first.iter().map(|query| self.query(query, env)).collect::<Result<_>>()?;
         let first = renamed(self.set_operation(operator, first)?);
@@ -100,19 +106,16 @@ impl Binder<'_> {
             column.column_type = lake_spec::ColumnType::Int32;
         }
         let working = Working { cte, name: self.unique(&cte.name), columns, uses: Cell::new(0) };
-        let with_itself = Ctes { definitions: &[], outer: env, working: Some(&working) };
+        let with_itself = Ctes { working: Some(&working), ..self.with(&[], env) };
         let step = self.query(last, Env { ctes: Some(&with_itself), ..env })?;
-        let rows = match working.uses.get() {
-            0 => self.set_operation(operator, vec![first, step])?,
-            1 => self.recursion(&working, first, step, !operator.all)?,
-            _ => {
-                return Err(Error::unsupported(format!(
-                    "the recursive part of {} can name it only once",
-                    cte.name
-                )));
-            }
-        };
-        self.modified(rows, &cte.query, env)
+        match working.uses.get() {
+            0 => self.set_operation(operator, vec![first, step]),
+            1 => self.recursion(&working, first, step, !operator.all),
+            _ => Err(Error::unsupported(format!(
+                "the recursive part of {} can name it only once",
+                cte.name
+            ))),
+        }
     }
 
     fn recursion(
@@ -130,7 +133,7 @@ impl Binder<'_> {
             let exprs = exprs.map(|((field, column), name)| {
                 Ok(field.value.clone().cast(column)?.expr.alias(name))
             });
-            plans::project(rows.plan.clone(), exprs.collect::<Result<_>>()?)
+            plans::without_keys(plans::project(rows.plan.clone(), exprs.collect::<Result<_>>()?)?)
         };
         let plan = LogicalPlanBuilder::from(conform(&first)?).to_recursive_query(
             working.name.clone(),
@@ -152,34 +155,31 @@ impl Binder<'_> {
         })
     }
 
-    fn shared(&self, cte: &Cte, rows: Relation) -> Result<Relation> {
+    fn shared(&self, key: (usize, usize), mut rows: Relation) -> Result<Relation> {
         let is_random = rows
             .plan
             .exists(|node| Ok(node.expressions().iter().any(|expr| expr.is_volatile())))?;
         if !is_random || !references(&rows.plan, &|_| true).is_empty() {
             return Ok(rows);
         }
-        let key = (cte.name.clone(), cte.query.span.start);
+
         let known = self.shared_ctes.borrow_mut().remove(&key);
         let sharing = match known {
             None => Sharing::MentionedOnce,
             Some(Sharing::MentionedOnce | Sharing::MentionedAgain) => Sharing::MentionedAgain,
-            Some(Sharing::Wanted) => {
-                Sharing::Stored(rows.columns(&[]), self.planner.collect(rows.clone())?)
-            }
-            Some(stored) => stored,
+            Some(Sharing::Wanted) => Sharing::Shared(share(rows.plan.clone())?),
+            Some(shared) => shared,
         };
-        let rows = if let Sharing::Stored(columns, batches) = &sharing {
-            self.scan_batches(columns, batches)?
-        } else {
-            rows
-        };
+        if let Sharing::Shared(provider) = &sharing {
+            rows.plan = self.scan_like(Arc::clone(provider), &rows.plan)?;
+        }
         self.shared_ctes.borrow_mut().insert(key, sharing);
         Ok(rows)
     }
 
     /// Whether the statement must be bound again, for which this prepares.
     pub(super) fn has_found_shared_ctes(&self) -> bool {
+        self.last_with.set(0);
         let mut all = self.shared_ctes.borrow_mut();
         let found = all.values().any(|sharing| matches!(sharing, Sharing::MentionedAgain));
         all.retain(|_, sharing| !matches!(sharing, Sharing::MentionedOnce));

@@ -1,9 +1,9 @@
 //! Expressions, apart from calls and subqueries.
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Expr;
 use lake_spec::{ColumnType, Value};
 
+use super::limits::check_expr;
 use super::{Binder, Env};
 use crate::sql::functions::{
     self, Typed, all_of, any_of, between, case, compare, field_of, is_in, locate, scalar,
@@ -11,23 +11,12 @@ use crate::sql::functions::{
 use crate::sql::syntax::ast::{self, Kind};
 use crate::{Error, Result};
 
-/// Aliases, macros and functions such as `nullif` repeat their operands.
-const MAX_NODES: usize = 100_000;
-
 impl Binder<'_> {
     pub(super) fn expr(&self, expr: &ast::Expr, env: Env) -> Result<Typed> {
         let bound = self.by_kind(expr, env).map_err(|error| error.at(expr.span))?;
-        let mut nodes = 0;
-        bound.expr.apply(|part| {
-            locate(part, expr.span);
-            nodes += usize::from(!matches!(part, Expr::Literal(..)));
-            Ok(if nodes > MAX_NODES {
-                TreeNodeRecursion::Stop
-            } else {
-                TreeNodeRecursion::Continue
-            })
-        })?;
-        if nodes > MAX_NODES { Err(Error::too_large().at(expr.span)) } else { Ok(bound) }
+        check_expr(&bound.expr, &|part| locate(part, expr.span))
+            .map_err(|error| error.at(expr.span))?;
+        Ok(bound)
     }
 
     pub(super) fn exprs(&self, exprs: &[ast::Expr], env: Env) -> Result<Vec<Typed>> {

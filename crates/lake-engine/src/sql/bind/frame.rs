@@ -88,6 +88,13 @@ impl<'a> Frame<'a> {
         derived.map(stage).max().unwrap_or(Stage::Rows)
     }
 
+    /// Whether `expr` differs from row to row, which a subquery by itself does not.
+    pub(super) fn reads_input(&self, expr: &Expr) -> bool {
+        let reads =
+            |derived: Derived| self.inputs_of(&derived).iter().any(|input| self.reads_input(input));
+        expr.column_refs().into_iter().any(|column| self.find(column).is_none_or(reads))
+    }
+
     fn inputs_of(&self, derived: &Derived) -> Vec<Expr> {
         match derived {
             Derived::Window(expr) | Derived::Unnest(expr) | Derived::Computed(expr) => {
@@ -109,8 +116,12 @@ impl<'a> Frame<'a> {
         if grouped.is_empty() {
             return Ok(expr);
         }
+        // A constant is a group only as a whole item, and not as an operand.
+        let is_constant = matches!(expr, Expr::Literal(..));
         let replace = |expr: Expr| {
-            Ok(match grouped.iter().find(|(group, _)| *group == expr) {
+            let is_group =
+                |group: &Expr| *group == expr && is_constant == matches!(expr, Expr::Literal(..));
+            Ok(match grouped.iter().find(|(group, _)| is_group(group)) {
                 Some((_, column)) => {
                     Transformed::new(column.clone(), true, TreeNodeRecursion::Jump)
                 }
@@ -148,7 +159,7 @@ impl Binder<'_> {
     /// The column in which `derived` will be.
     pub(super) fn derive(&self, frame: &Frame, hint: &str, derived: Derived) -> Expr {
         let mut all = frame.derived.borrow_mut();
-        let is_volatile = matches!(&derived, Derived::Aggregate(expr) | Derived::Computed(expr) if expr.is_volatile());
+        let is_volatile = matches!(&derived, Derived::Aggregate(expr) | Derived::Computed(expr) | Derived::Unnest(expr) if expr.is_volatile());
         if let Some((name, _)) = all.iter().find(|(_, other)| *other == derived && !is_volatile) {
             return ident(name);
         }
@@ -199,7 +210,7 @@ impl Binder<'_> {
         }
         if !windows.is_empty() {
             plan = self.supply(frame, plan, &mut windows)?;
-            plan = plans::windows(plan, windows)?;
+            plan = self.windows(plan, windows)?;
         }
         // Lists side by side are unnested together, after the lists that they are in.
         if !lists.is_empty() {

@@ -94,14 +94,19 @@ impl Binder<'_> {
             ));
         } else {
             let values: Vec<_> = lateral.iter().cloned().map(Expr::Column).collect();
-            let for_each = self.for_each(&left.plan, &lateral, &values);
-            match for_each.in_place(&right.plan)?.filter(|_| kind == JoinType::Inner) {
+            match self
+                .for_each(&left.plan, &lateral, &values)
+                .in_place(&right.plan)?
+                .filter(|_| kind == JoinType::Inner)
+            {
                 Some(plan) => plans::filter(plan, conditions)?,
-                None => {
-                    let (rows, keys) = for_each.run(&right.plan)?;
-                    conditions.extend(for_each.pairing(&values, &keys)?);
-                    plans::join(left.plan.clone(), rows, kind, conditions)?
-                }
+                None => self.join_for_each(
+                    left.plan,
+                    (&lateral, &values),
+                    kind,
+                    conditions,
+                    |for_each| for_each.run(&right.plan),
+                )?,
             }
         };
         Ok(Relation { plan: self.filter(&frame, plan, after)?, fields })
@@ -150,7 +155,7 @@ impl Binder<'_> {
             plans::window(WindowFunction::new(lead_udwf(), vec![theirs]), partition_by, order_by),
         );
         conditions.push(binary_expr(ours, op, next).is_not_true());
-        plans::windows(right, vec![call])
+        self.windows(right, vec![call])
     }
 }
 

@@ -5,6 +5,7 @@
 use lake_catalog::{MacroOverload, MacroParameter};
 use lake_spec::{Column, ColumnType, same_name};
 
+use super::frame::Frame;
 use super::{Binder, Env, Relation};
 use crate::sql::functions::{Operand, Typed, cost_of_call, is_aggregate, scalar};
 use crate::sql::syntax::ast::{Expr, Kind};
@@ -54,6 +55,24 @@ pub(super) struct MacroCall<'a> {
     caller: Env<'a>,
 }
 
+/// The frames that a macro's body has opened around the place where an argument is bound. Their
+/// columns count only for a name that the caller lacks.
+pub(super) struct MacroFrames<'a> {
+    innermost: Option<&'a Frame<'a>>,
+    caller: Option<&'a Frame<'a>>,
+    /// Set when the call is itself in a macro's argument.
+    outer: Option<&'a MacroFrames<'a>>,
+}
+
+impl MacroFrames<'_> {
+    pub(super) fn contains(&self, frame: &Frame) -> bool {
+        std::iter::successors(self.innermost, |frame| frame.outer)
+            .take_while(|own| !self.caller.is_some_and(|caller| std::ptr::eq(*own, caller)))
+            .any(|own| std::ptr::eq(own, frame))
+            || self.outer.is_some_and(|outer| outer.contains(frame))
+    }
+}
+
 type Argument = (String, Expr, Option<Column>);
 
 impl Binder<'_> {
@@ -63,14 +82,32 @@ impl Binder<'_> {
         else {
             return Ok(None);
         };
+        let frames =
+            MacroFrames { innermost: env.frame, caller: caller.frame, outer: caller.macro_frames };
+        // DuckDB lets the body's columns win in these clauses, and in an argument's subqueries.
+        let caller_wins = !matches!(caller.clause, "WHERE" | "GROUP BY" | "ON");
         let env = Env {
             macro_call: caller.macro_call,
             ctes: caller.ctes,
             catalogs: caller.catalogs,
+            named_lambda: caller.named_lambda,
+            macro_frames: caller_wins.then_some(&frames),
             ..env
         };
         let value = self.expr(expr, env)?;
         Ok(Some(if let Some(ty) = ty { value.cast(ty)? } else { value }))
+    }
+
+    /// The name that `expr` is, or is the parameter for.
+    pub(super) fn bare_name<'e>(expr: &'e Expr, env: Env<'e>) -> Option<&'e [String]> {
+        let Kind::Name(parts) = &expr.kind else { return None };
+        let given = env.macro_call.and_then(|call| {
+            call.arguments
+                .iter()
+                .find(|argument| same_name(&argument.0, &parts[0]))
+                .map(|argument| (&argument.1, call.caller))
+        });
+        given.map_or(Some(parts), |(argument, caller)| Self::bare_name(argument, caller))
     }
 
     pub(super) fn builtin_macro(
@@ -105,7 +142,10 @@ impl Binder<'_> {
         // The body means the built-in functions, whatever macros the lake has.
         let catalogs = env.catalogs.without_lakes();
         self.nested(|| {
-            self.expr(&body, Env { macro_call: Some(&call), catalogs: &catalogs, ..env })
+            self.expr(
+                &body,
+                Env { macro_call: Some(&call), catalogs: &catalogs, named_lambda: None, ..env },
+            )
         })
         .map(Some)
     }
@@ -139,7 +179,7 @@ impl Binder<'_> {
         let (env, input) = (Env::new(&self.planner.catalogs), super::plans::one_row()?);
         let argument = |name: &String| (name.clone(), Expr::leaf(Kind::Null, body.span), None);
         let call = MacroCall { arguments: parameters.iter().map(argument).collect(), caller: env };
-        let frame = super::frame::Frame::new(None, &input);
+        let frame = Frame::new(None, &input);
         let env = Env {
             macro_call: Some(&call),
             frame: Some(&frame),
@@ -172,7 +212,7 @@ impl Binder<'_> {
             bind(
                 &overload.sql,
                 &scope.name,
-                Env { macro_call: Some(&call), catalogs: &catalogs, ..env },
+                Env { macro_call: Some(&call), catalogs: &catalogs, named_lambda: None, ..env },
             )
         });
         outcome.map(Some).map_err(|error| error.within(format!("macro {}", found.name), span))

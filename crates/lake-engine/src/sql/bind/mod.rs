@@ -13,6 +13,7 @@ mod frame;
 mod from;
 mod information_schema;
 mod join;
+mod limits;
 mod macros;
 mod names;
 mod pivot;
@@ -34,7 +35,7 @@ use lake_spec::{Column, Comment, SnapshotId, TableId, ViewId, same_name};
 
 use self::ctes::{Ctes, Sharing};
 use self::frame::Frame;
-use self::macros::MacroCall;
+use self::macros::{MacroCall, MacroFrames};
 use self::names::LambdaScope;
 pub(super) use self::table_functions::Arguments;
 use super::functions::{Typed, plain};
@@ -43,9 +44,6 @@ use super::syntax::{MAX_NESTING, ast};
 use crate::catalogs::Catalogs;
 use crate::{Error, Result};
 
-/// A view or CTE is bound anew for each mention, so a short statement can make a vast plan.
-const MAX_RELATIONS: usize = 20_000;
-
 pub(super) struct Binder<'a> {
     planner: &'a Planner,
     last_name: Cell<usize>,
@@ -53,8 +51,9 @@ pub(super) struct Binder<'a> {
     relations: Cell<usize>,
     /// What has been read so far, in the order of the query.
     sources: RefCell<Vec<Source>>,
-    /// What each CTE with random values is known to need, by its name and place.
-    shared_ctes: RefCell<HashMap<(String, usize), Sharing>>,
+    /// What each CTE with random values is known to need, by its `WITH` and its place in that.
+    shared_ctes: RefCell<HashMap<(usize, usize), Sharing>>,
+    last_with: Cell<usize>,
     /// Whether something depends on the time or the session, as `now()` does.
     pub(super) is_changing: Cell<bool>,
     /// Set while the columns of all views are listed, which one of those may ask for again.
@@ -101,7 +100,12 @@ struct Env<'a> {
     frame: Option<&'a Frame<'a>>,
     ctes: Option<&'a Ctes<'a>>,
     macro_call: Option<&'a MacroCall<'a>>,
+    /// The innermost lambda that this runs in.
     lambda: Option<&'a LambdaScope<'a>>,
+    /// The innermost whose parameters it can name. A macro's body cannot name those of its caller.
+    named_lambda: Option<&'a LambdaScope<'a>>,
+    /// Set in a macro's argument.
+    macro_frames: Option<&'a MacroFrames<'a>>,
     /// For errors, and for which of an alias and a column comes first.
     clause: &'static str,
     allows: Stage,
@@ -125,6 +129,8 @@ impl<'a> Env<'a> {
             ctes: None,
             macro_call: None,
             lambda: None,
+            named_lambda: None,
+            macro_frames: None,
             clause: "this place",
             allows: Stage::Rows,
             is_in_expression: false,
@@ -170,6 +176,7 @@ impl<'a> Binder<'a> {
             relations: Cell::new(0),
             sources: RefCell::default(),
             shared_ctes: RefCell::default(),
+            last_with: Cell::new(0),
             is_changing: Cell::new(false),
             is_listing: Cell::new(false),
             open_views: RefCell::default(),
@@ -180,6 +187,7 @@ impl<'a> Binder<'a> {
     pub(super) fn bind(&self, query: &ast::Query) -> Result<(Relation, Vec<Source>)> {
         loop {
             let relation = self.query(query, Env::new(&self.planner.catalogs))?;
+            limits::check_plan(&relation.plan).map_err(|error| error.at(query.span))?;
             let sources = self.sources.take();
             if !self.has_found_shared_ctes() {
                 return Ok((relation, sources));
@@ -227,7 +235,7 @@ impl<'a> Binder<'a> {
     /// Goes into a query, a view or a macro.
     fn nested<T>(&self, bind: impl FnOnce() -> Result<T>) -> Result<T> {
         self.relations.set(self.relations.get() + 1);
-        if self.relations.get() > MAX_RELATIONS {
+        if self.relations.get() > limits::MAX_RELATIONS {
             return Err(Error::too_large());
         }
         if self.depth.get() >= MAX_NESTING {

@@ -16,7 +16,8 @@ use crate::{Error, Result};
 
 /// The parameters of a lambda, and what else its body has named.
 pub(super) struct LambdaScope<'a> {
-    pub(super) outer: Option<&'a LambdaScope<'a>>,
+    /// Where the lambda stands.
+    pub(super) outer: Env<'a>,
     pub(super) parameters: Vec<(&'a String, Typed)>,
     pub(super) captured: RefCell<Vec<Typed>>,
 }
@@ -106,7 +107,7 @@ impl Binder<'_> {
     /// The value of a name's first parts, and how many those are. The rest are fields of a struct.
     fn head(&self, parts: &[String], span: Span, env: Env) -> Result<(Typed, usize)> {
         let first = parts.first().map_or("", String::as_str);
-        let lambdas = std::iter::successors(env.lambda, |lambda| lambda.outer);
+        let lambdas = std::iter::successors(env.named_lambda, |lambda| lambda.outer.named_lambda);
         let mut parameters = lambdas.flat_map(|lambda| &lambda.parameters);
         if let Some((_, value)) = parameters.find(|(name, _)| same_name(name, first)) {
             return Ok((captured(value.clone(), env), 1));
@@ -114,7 +115,10 @@ impl Binder<'_> {
         if let Some(value) = self.macro_argument(first, env)? {
             return Ok((value, 1));
         }
-        for (level, frame) in std::iter::successors(env.frame, |frame| frame.outer).enumerate() {
+        let mut frames: Vec<_> =
+            std::iter::successors(env.frame, |frame| frame.outer).enumerate().collect();
+        frames.sort_by_key(|(_, frame)| env.macro_frames.is_some_and(|own| own.contains(frame)));
+        for (level, frame) in frames {
             if let Some((value, taken)) = find_in(frame, parts, span, env, level > 0)? {
                 let value = if level > 0 { from_outside(value, frame)? } else { value };
                 return Ok((captured(value, env), taken));
@@ -214,7 +218,7 @@ fn from_outside(value: Typed, frame: &Frame) -> Result<Typed> {
 
 /// Hands a value into each lambda that lies between its definition and its use.
 fn captured(value: Typed, env: Env) -> Typed {
-    let lambdas = std::iter::successors(env.lambda, |lambda| lambda.outer);
+    let lambdas = std::iter::successors(env.lambda, |lambda| lambda.outer.lambda);
     let is_elsewhere =
         |lambda: &&LambdaScope| !lambda.parameters.iter().any(|(_, own)| own.expr == value.expr);
     for lambda in lambdas.take_while(is_elsewhere).filter(|_| !value.is_constant()) {

@@ -54,6 +54,7 @@ impl Binder<'_> {
             !frame.mentions.borrow().iter().any(|(expr, ..)| *expr == field.value.expr)
         };
         let groups: Vec<_> = match pivot.group_by.as_slice() {
+            [] if pivot.on.is_empty() => Vec::new(),
             [] => (input
                 .fields
                 .iter()
@@ -111,12 +112,6 @@ impl Binder<'_> {
             )
         };
         let listed = |Entry { exprs, alias }: &Entry| {
-            if exprs.len() != key.exprs.len() {
-                return Err(Error::invalid(
-                    "this entry has more or fewer values than PIVOT has columns",
-                )
-                .at(exprs[0].span));
-            }
             let text = |value| {
                 Ok(self
                     .detached(value, "PIVOT", env)?

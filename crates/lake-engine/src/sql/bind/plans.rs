@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::FieldRef;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::common::{NullEquality, TableReference, UnnestOptions};
 use datafusion::datasource::provider_as_source;
@@ -12,13 +12,13 @@ use datafusion::logical_expr::{
     Aggregate, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, LogicalPlanBuilder,
     Projection, Union, Window, WindowFrame, cast,
 };
-use lake_spec::arrow::{schema, to_array};
+use lake_spec::arrow::{column_of, schema, to_array};
 use lake_spec::{Column, Value};
 
 use super::{Binder, Field, Relation};
 use crate::Result;
 use crate::rows::record_batch;
-use crate::sql::functions::{Typed, plain};
+use crate::sql::functions::{Typed, opaque, plain};
 
 pub(super) fn one_row() -> Result<Relation> {
     Ok(Relation { plan: LogicalPlanBuilder::empty(true).build()?, fields: Vec::new() })
@@ -103,7 +103,15 @@ pub(super) fn cross_join(left: LogicalPlan, right: LogicalPlan) -> Result<Logica
 pub(super) fn unnest(input: LogicalPlan, lists: &[Expr]) -> Result<LogicalPlan> {
     let lists = lists.iter().filter_map(|list| list.try_as_col().cloned()).collect();
     let options = UnnestOptions::new().with_preserve_nulls(false);
-    Ok(LogicalPlanBuilder::from(input).unnest_columns_with_options(lists, options)?.build()?)
+    Ok(LogicalPlanBuilder::from(without_keys(input)?)
+        .unnest_columns_with_options(lists, options)?
+        .build()?)
+}
+
+/// The function in a named call.
+pub(super) fn window_function(call: &mut Expr) -> Option<&mut WindowFunction> {
+    let Expr::Alias(alias) = call else { return None };
+    if let Expr::WindowFunction(function) = alias.expr.as_mut() { Some(function) } else { None }
 }
 
 pub(super) fn window(
@@ -116,22 +124,82 @@ pub(super) fn window(
     function.into()
 }
 
-/// Adds these named window functions, with one step for all that sort alike.
-pub(super) fn windows(mut plan: LogicalPlan, mut calls: Vec<Expr>) -> Result<LogicalPlan> {
-    let keys = |call: &Expr| match call.clone().unalias() {
-        Expr::WindowFunction(function) => {
-            Some((function.params.partition_by, function.params.order_by))
-        }
-        _ => None,
-    };
-    while let Some(first) = calls.first().map(keys) {
-        let alike: Vec<_> = calls.extract_if(.., |call| keys(call) == first).collect();
-        plan = LogicalPlan::Window(Window::try_new(alike, Arc::new(plan))?);
+/// The same rows, of which DataFusion no longer knows that some columns are a key. It would go on
+/// believing so above a step that repeats rows, and then drop other columns from a GROUP BY.
+pub(super) fn without_keys(input: LogicalPlan) -> Result<LogicalPlan> {
+    let keys: Vec<_> = input
+        .schema()
+        .functional_dependencies()
+        .iter()
+        .flat_map(|key| key.source_indices.clone())
+        .collect();
+    if keys.is_empty() {
+        return Ok(input);
     }
-    Ok(plan)
+    let column = |(index, (table, field)): (usize, (Option<&TableReference>, &FieldRef))| {
+        let column = Expr::from((table, field));
+        match keys.contains(&index) {
+            true => opaque(Typed::new(column, plain(&column_of(field))))
+                .alias_qualified(table.cloned(), field.name()),
+            false => column,
+        }
+    };
+    let exprs = input.schema().iter().enumerate().map(column).collect();
+    project(input, exprs)
 }
 
 impl Binder<'_> {
+    /// Adds these named window functions, with one step for all that sort alike.
+    pub(super) fn windows(&self, plan: LogicalPlan, mut calls: Vec<Expr>) -> Result<LogicalPlan> {
+        // DataFusion cannot always tell that it has sorted by an expression, as it can of a column.
+        let mut computed: Vec<(Expr, Expr)> = Vec::new();
+        for function in calls.iter_mut().filter_map(window_function) {
+            let order_by = function.params.order_by.iter_mut().map(|key| &mut key.expr);
+            for key in function
+                .params
+                .partition_by
+                .iter_mut()
+                .chain(order_by)
+                .filter(|key| !matches!(key, Expr::Column(_) | Expr::Literal(..)))
+            {
+                let index = computed
+                    .iter()
+                    .position(|known| known.0.clone().unalias() == *key)
+                    .unwrap_or_else(|| {
+                        computed.push(self.named("key", key.clone()));
+                        computed.len() - 1
+                    });
+                *key = computed[index].1.clone();
+            }
+        }
+        let mut plan = extend(plan, computed.into_iter().map(|(expr, _)| expr).collect())?;
+        let keys = |call: &mut Expr| {
+            window_function(call)
+                .map(|call| (call.params.partition_by.clone(), call.params.order_by.clone()))
+        };
+        while let Some(first) = calls.first_mut().map(keys) {
+            let alike: Vec<_> = calls.extract_if(.., |call| keys(call) == first).collect();
+            plan = LogicalPlan::Window(Window::try_new(alike, Arc::new(plan))?);
+        }
+        Ok(plan)
+    }
+
+    /// The rows of `provider`, under the names that `like` has for its columns.
+    pub(super) fn scan_like(
+        &self,
+        provider: Arc<dyn TableProvider>,
+        like: &LogicalPlan,
+    ) -> Result<LogicalPlan> {
+        let plan = self.scan("shared", provider, &[])?.plan;
+        let named = columns(&plan).into_iter().zip(like.schema().columns());
+        project(
+            plan,
+            named
+                .map(|(expr, column)| expr.alias_qualified(column.relation, column.name))
+                .collect(),
+        )
+    }
+
     /// Adds a column that numbers the rows of each partition from 1, and returns it.
     pub(super) fn number_rows(
         &self,
@@ -142,7 +210,7 @@ impl Binder<'_> {
         let function =
             window(WindowFunction::new(row_number_udwf(), Vec::new()), partition_by, order_by);
         let (function, number) = self.named("row_number", function);
-        let plan = windows(input, vec![function])?;
+        let plan = self.windows(input, vec![function])?;
         Ok((plan, cast(number, datafusion::arrow::datatypes::DataType::Int64)))
     }
 
@@ -172,27 +240,19 @@ impl Binder<'_> {
         Ok(Relation { fields: columns.iter().zip(self::columns(&plan)).map(field).collect(), plan })
     }
 
-    pub(super) fn scan_batches(
-        &self,
-        columns: &[Column],
-        batches: &[RecordBatch],
-    ) -> Result<Relation> {
-        let numbered =
-            columns.iter().zip(0..).map(|(column, index)| plain(column).named(format!("c{index}")));
-        let schema = schema(&numbered.collect::<Vec<_>>());
-        let renamed = batches.iter().map(|batch| {
-            record_batch(Arc::clone(&schema), batch.columns().into(), batch.num_rows())
-        });
-        let batches = renamed.collect::<Result<_>>()?;
-        self.scan("values", Arc::new(MemTable::try_new(schema, vec![batches])?), columns)
-    }
-
     /// Rows that are known while planning. Values that a row lacks are NULL.
     pub(super) fn scan_values(&self, columns: &[Column], rows: &[Vec<Value>]) -> Result<Relation> {
         let array = |(index, column)| {
             to_array(rows.iter().map(|row| row.get::<usize>(index).unwrap_or(&Value::Null)), column)
         };
         let arrays = columns.iter().enumerate().map(array).collect::<Result<_, _>>()?;
-        self.scan_batches(columns, &[record_batch(schema(columns), arrays, rows.len())?])
+        let numbered =
+            columns.iter().zip(0..).map(|(column, index)| plain(column).named(format!("c{index}")));
+        let batch = record_batch(schema(&numbered.collect::<Vec<_>>()), arrays, rows.len())?;
+        self.scan(
+            "values",
+            Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?),
+            columns,
+        )
     }
 }

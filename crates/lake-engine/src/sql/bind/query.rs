@@ -3,7 +3,6 @@
 use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
-use super::ctes::Ctes;
 use super::{Binder, Env, Relation, plans};
 use crate::sql::syntax::ast::{Body, Expr, Item, Kind, Order, Query, Select};
 use crate::sql::syntax::print::column_name;
@@ -12,7 +11,7 @@ use lake_spec::same_name;
 
 impl Binder<'_> {
     pub(super) fn query(&self, query: &Query, env: Env) -> Result<Relation> {
-        let ctes = Ctes::new(&query.ctes, env);
+        let ctes = self.with(&query.ctes, env);
         let env = Env { ctes: Some(&ctes), ..env };
         let bind = || match &query.body {
             Body::Select(select) => {
@@ -42,7 +41,7 @@ impl Binder<'_> {
     }
 
     /// Applies the order and the limits of `query` to rows that are not from a `SELECT`.
-    pub(super) fn modified(&self, rows: Relation, query: &Query, env: Env) -> Result<Relation> {
+    fn modified(&self, rows: Relation, query: &Query, env: Env) -> Result<Relation> {
         if query.order_by.is_empty() && query.limit.is_none() && query.offset.is_none() {
             return Ok(rows);
         }
@@ -85,7 +84,12 @@ fn by_position(order: &Order, inputs: &[Relation], by_name: bool) -> Order {
     let name = column_name(&order.expr);
     let position =
         |input: &Relation| input.fields.iter().position(|field| same_name(&field.name, &name));
-    if let Some(index) = inputs.iter().find_map(position)
+    // The inputs no longer know their tables, so `t.x` will do only where all have `x` in one place.
+    let is_qualified = matches!(&order.expr.kind, Kind::Name(parts) if parts.len() > 1);
+    let is_certain = |index: &usize| {
+        !is_qualified || by_name || inputs.iter().filter_map(position).all(|other| other == *index)
+    };
+    if let Some(index) = inputs.iter().find_map(position).filter(is_certain)
         && !matches!(order.expr.kind, Kind::Number(_))
     {
         let kind = if by_name { Kind::Name(vec![name]) } else { Kind::Position(index + 1) };

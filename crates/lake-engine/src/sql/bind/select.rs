@@ -215,7 +215,7 @@ impl Binder<'_> {
             GroupBy::All => {
                 let values = outputs.iter().map(|output| &output.field.value);
                 let keys = values.filter(|value| {
-                    value.expr.any_column_refs() && frame.stage_of(&value.expr) == Stage::Rows
+                    frame.reads_input(&value.expr) && frame.stage_of(&value.expr) == Stage::Rows
                 });
                 let set: Vec<_> = keys.cloned().map(index_of).collect();
                 (!set.is_empty()).then_some(vec![set])
@@ -258,7 +258,9 @@ impl Binder<'_> {
             _ => None,
         };
         if let Some(position) = position {
-            let index = usize::try_from(position - 1).ok().filter(|index| *index < outputs.len());
+            let index = usize::try_from(position.saturating_sub(1))
+                .ok()
+                .filter(|index| *index < outputs.len());
             return index.map(Key::Output).ok_or_else(|| {
                 Error::invalid(format!(
                     "there is no column {position}: the select list has {}",

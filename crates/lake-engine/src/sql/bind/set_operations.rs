@@ -93,13 +93,11 @@ impl Binder<'_> {
     }
 
     pub(super) fn values(&self, rows: &[Vec<Expr>], env: Env) -> Result<Relation> {
-        let width = rows.first().map_or(0, Vec::len);
         let is_literal = |expr: &Expr| {
             matches!(expr.kind, Kind::Null | Kind::Number(_) | Kind::Text(_) | Kind::Boolean(_))
         };
         let (mut types, mut bound) = (Vec::<Operand>::new(), Vec::new());
         for row in rows {
-            check_width(width, row.len()).map_err(|error| error.at(row[0].span))?;
             let constants = row
                 .iter()
                 .map(|expr| self.detached(expr, "VALUES", env).ok().filter(Typed::is_constant));

@@ -5,19 +5,20 @@ use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, lit};
 use lake_spec::arrow::{field, to_values};
 use lake_spec::{ColumnType, Value};
 
+use super::calls::members;
 use super::correlation::{references, replace_references, with_empty_results};
 use super::frame::{Derived, Frame};
 use super::{Binder, Env, Relation, Stage, plans};
-use crate::sql::functions::{Nulls, Typed, case, compare, each_row, pack, scalar};
+use crate::sql::functions::{Nulls, Typed, case, compare, comparison_type, each_row, scalar};
 use crate::sql::syntax::ast::Query;
 use crate::{Error, Result};
 
 /// The outcome of comparing a value with the rows of a subquery.
 pub(super) struct Match {
     pub(super) is_true: Typed,
-    subject: Typed,
     rows: LogicalPlan,
-    value: Typed,
+    /// Each part of the subject, and the column of the subquery that it is compared with.
+    pairs: Vec<(Expr, Expr)>,
 }
 
 fn too_many_rows() -> Error {
@@ -37,7 +38,7 @@ fn only_value(relation: &Relation) -> Result<Typed> {
 
 impl Binder<'_> {
     fn subquery(&self, query: &Query, env: Env) -> Result<Relation> {
-        self.query(query, Env { is_in_expression: true, ..env })
+        self.query(query, Env { is_in_expression: true, macro_frames: None, ..env })
     }
 
     /// Runs a subquery now, for a place that needs a constant.
@@ -114,33 +115,40 @@ impl Binder<'_> {
         env: Env,
     ) -> Result<Match> {
         let (frame, relation) = (env.frame_for(Stage::Rows)?, self.subquery(query, env)?);
-        let is_row = *subject.column_type() == ColumnType::Struct && relation.fields.len() > 1;
-        let value = match is_row {
-            true => pack(
-                relation.fields.iter().map(|field| (String::new(), field.value.clone())).collect(),
-            )?,
-            false => only_value(&relation)?,
+        let is_row = *subject.column_type() == ColumnType::Struct
+            && relation.fields.len() > 1
+            && operator == "=";
+        let (subjects, values) = match is_row && subject.ty.children.len() == relation.fields.len()
+        {
+            true => (
+                members(&subject)?.into_iter().map(|(_, part)| part).collect(),
+                relation.fields.iter().map(|field| field.value.clone()).collect(),
+            ),
+            false => (vec![subject], vec![only_value(&relation)?]),
         };
-        let ty =
-            crate::sql::functions::comparison_type(&subject.operand(), &value.operand(), false)?;
-        let ty = if ty.column_type == ColumnType::Null { scalar(ColumnType::Int32) } else { ty };
-        let (subject, value) = (subject.cast(&ty)?.key(), value.cast(&ty)?.key());
-        let column = match &subject.expr {
-            Expr::Column(_) => subject.expr.clone(),
-            computed => self.derive(frame, "subject", Derived::Computed(computed.clone())),
-        };
-        let reference = column
-            .try_as_col()
-            .cloned()
-            .map(|column| Expr::OuterReferenceColumn(field(&ty).into(), column));
-        let reference = Typed::new(reference.unwrap_or_default(), ty.clone());
-        let test = match operator {
-            "=" => reference.expr.eq(value.expr.clone()),
-            _ => compare(operator, reference, value.clone())?.expr,
-        };
-        let matches = plans::filter(relation.plan.clone(), vec![test])?;
+        let (mut pairs, mut tests) = (Vec::new(), Vec::new());
+        for (subject, value) in subjects.into_iter().zip(values) {
+            let ty = comparison_type(&subject.operand(), &value.operand(), false)?;
+            let ty =
+                if ty.column_type == ColumnType::Null { scalar(ColumnType::Int32) } else { ty };
+            let (subject, value) = (subject.cast(&ty)?.key(), value.cast(&ty)?.key());
+            let column = match subject.expr {
+                column @ Expr::Column(_) => column,
+                computed => self.derive(frame, "subject", Derived::Computed(computed)),
+            };
+            let reference = column
+                .try_as_col()
+                .cloned()
+                .map(|column| Expr::OuterReferenceColumn(field(&ty).into(), column));
+            tests.push(match (reference.unwrap_or_default(), operator) {
+                (reference, "=") => reference.eq(value.expr.clone()),
+                (reference, _) => compare(operator, Typed::new(reference, ty), value.clone())?.expr,
+            });
+            pairs.push((column, value.expr));
+        }
+        let matches = plans::filter(relation.plan.clone(), tests)?;
         let is_true = Typed::boolean(self.derive(frame, "any", Derived::Exists(matches)));
-        Ok(Match { is_true, subject: Typed::new(column, ty), rows: relation.plan, value })
+        Ok(Match { is_true, rows: relation.plan, pairs })
     }
 
     /// Without a match it is NULL if some comparison was, and else false.
@@ -151,22 +159,15 @@ impl Binder<'_> {
         query: &Query,
         env: Env,
     ) -> Result<Typed> {
-        let Match { is_true, subject, rows, value } =
-            self.has_match(subject, operator, query, env)?;
-        let has_null = |value: Typed| -> Result<Expr> {
-            let is_row = value.ty.children.iter().any(|field| field.name.is_empty());
-            let parts =
-                if is_row { super::calls::members(&value)? } else { vec![(String::new(), value)] };
-            Ok(parts
-                .into_iter()
-                .map(|(_, part)| part.expr.is_null())
-                .reduce(Expr::or)
-                .unwrap_or_default())
+        let Match { is_true, rows, pairs } = self.has_match(subject, operator, query, env)?;
+        let (subject, value) = pairs.into_iter().unzip();
+        let has_null = |parts: Vec<Expr>| {
+            parts.into_iter().map(Expr::is_null).reduce(Expr::or).unwrap_or_default()
         };
         let mut aggregates = Vec::new();
         let any_null = self.collect_aggregate(
             "bool_or",
-            vec![Typed::boolean(has_null(value)?)],
+            vec![Typed::boolean(has_null(value))],
             &mut aggregates,
         )?;
         let any_null = self
@@ -176,7 +177,7 @@ impl Binder<'_> {
                 any_null,
             )?
             .expr;
-        let is_unknown = any_null.clone().is_not_null().and(any_null.or(has_null(subject)?));
+        let is_unknown = any_null.clone().is_not_null().and(any_null.or(has_null(subject)));
         let [yes, no] = [true, false].map(|truth| Typed::boolean(lit(truth)));
         case(vec![is_true, yes, Typed::boolean(is_unknown), Typed::null(), no])
     }
@@ -194,10 +195,9 @@ impl Binder<'_> {
         }
         let mut outer: Vec<_> = columns.iter().cloned().map(Expr::Column).collect();
         let plan = self.supply(frame, plan, &mut outer)?;
-        let for_each = self.for_each(&plan, &columns, &outer);
-        let (summary, keys) = for_each.groups_of(&summary)?;
-        let conditions = for_each.pairing(&outer, &keys)?;
-        plans::join(plan, summary, JoinType::Left, conditions)
+        self.join_for_each(plan, (&columns, &outer), JoinType::Left, Vec::new(), |for_each| {
+            for_each.groups_of(&summary)
+        })
     }
 
     /// Adds the column `name`, which says whether the subquery has a row.

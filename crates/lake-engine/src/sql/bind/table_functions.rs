@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use datafusion::catalog::TableFunctionArgs;
 use lake_catalog::SnapshotRecord;
-use lake_spec::{Column, ColumnType, Subject, Value, fold, sql_name};
+use lake_spec::{Column, ColumnType, Subject, Value, fold, split_name, sql_name};
 
 use super::{Binder, Env, Field, Relation};
 use crate::catalogs::Catalogs;
@@ -13,10 +13,10 @@ use crate::scope::Scope;
 use crate::sql::files;
 use crate::sql::functions::{Typed, scalar};
 use crate::sql::syntax::Span;
-use crate::sql::syntax::ast::{Expr, Item, Kind, Query};
+use crate::sql::syntax::ast::{Expr, Item, Kind, Query, Source};
 use crate::{Error, Format, Result, runtime};
 
-const NAMES: &str = "range generate_series unnest read_csv read_parquet read_xpt ducklake_snapshots \
+const NAMES: &str = "range generate_series unnest query_table read_csv read_parquet read_xpt ducklake_snapshots \
                      ducklake_current_snapshot duckdb_tables duckdb_views duckdb_columns";
 
 /// The constant arguments of a call. Each is taken once, and none may be left over.
@@ -125,6 +125,15 @@ impl Binder<'_> {
         match own.strip_prefix("ducklake_").unwrap_or(&own) {
             "range" | "generate_series" => self.series(&own, args, span, env),
             "unnest" => self.elements(&own, Expr::call("unnest", args.into(), span), env),
+            "query_table" if let [table] = args => {
+                let text =
+                    || self.detached(table, "an argument", env)?.constant_text("a table's name");
+                let name = Self::bare_name(table, env).map_or_else(
+                    || text().map(|text| split_name(&text.unwrap_or_default())),
+                    |parts| Ok(parts.to_vec()),
+                )?;
+                self.query(&Query::all_of(Source::Table { name, at: None }, span), env)
+            }
             "read_csv" | "read_csv_auto" => read(Format::Csv),
             "read_parquet" | "parquet_scan" => read(Format::Parquet),
             "read_xpt" => read(Format::Xpt),

@@ -54,18 +54,26 @@ impl Binder<'_> {
             .map(|order| self.expr(&order.expr, env))
             .collect::<Result<Vec<_>>>()?;
         let window_frame = self.window_frame(window, &keys, env)?;
+        let keys = if window_frame.units == WindowFrameUnits::Range && has_offset(window) {
+            keys.into_iter().map(as_range_key).collect::<Result<_>>()?
+        } else {
+            keys
+        };
         let mut order_by: Vec<_> =
             keys.into_iter().zip(&window.order_by).map(|(key, order)| sort(key, order)).collect();
         window_frame.regularize_order_bys(&mut order_by)?;
-        let emit =
-            |function: WindowFunctionDefinition, args: Vec<Expr>, filter: Option<Box<Expr>>| {
-                let mut function = WindowFunction::new(function, args);
-                let params = &mut function.params;
-                (params.partition_by, params.order_by) = (partition_by.clone(), order_by.clone());
-                (params.window_frame, params.filter) = (window_frame.clone(), filter);
-                params.null_treatment = call.ignore_nulls.then_some(NullTreatment::IgnoreNulls);
-                self.derive(frame, name, Derived::Window(function.into()))
-            };
+        let emit = |function: WindowFunctionDefinition,
+                    args: Vec<Expr>,
+                    filter: Option<Box<Expr>>,
+                    distinct| {
+            let mut function = WindowFunction::new(function, args);
+            let params = &mut function.params;
+            (params.partition_by, params.order_by) = (partition_by.clone(), order_by.clone());
+            (params.window_frame, params.filter) = (window_frame.clone(), filter);
+            params.distinct = distinct;
+            params.null_treatment = call.ignore_nulls.then_some(NullTreatment::IgnoreNulls);
+            self.derive(frame, name, Derived::Window(function.into()))
+        };
 
         let name = match name {
             "first" if call.order_by.is_empty() && call.filter.is_none() => "first_value",
@@ -79,7 +87,12 @@ impl Binder<'_> {
             let is_sliding = !window_frame.start_bound.is_unbounded();
             let modifiers = Modifiers { is_window: true, is_sliding, ..modifiers };
             return functions::aggregate(name, args, modifiers, &mut |accumulate| {
-                emit(accumulate.function.into(), accumulate.args, filter.clone())
+                emit(
+                    accumulate.function.into(),
+                    accumulate.args,
+                    filter.clone(),
+                    accumulate.distinct,
+                )
             });
         }
         let function = runtime::shared_datafusion().window_functions().get(name);
@@ -91,7 +104,7 @@ impl Binder<'_> {
             )));
         }
         positional(name, self.exprs(args, env)?, call.ignore_nulls, &|args| {
-            emit(function.clone().into(), args, None)
+            emit(function.clone().into(), args, None, false)
         })
     }
 
@@ -119,13 +132,7 @@ impl Binder<'_> {
         };
         let units = match *units {
             "ROWS" => WindowFrameUnits::Rows,
-            "RANGE"
-                if [start, end].iter().any(|b| {
-                    matches!(b, Bound::Preceding(Some(_)) | Bound::Following(Some(_)))
-                }) =>
-            {
-                WindowFrameUnits::Range
-            }
+            "RANGE" if has_offset(window) => WindowFrameUnits::Range,
             "RANGE" => peers,
             _ => WindowFrameUnits::Groups,
         };
@@ -160,11 +167,14 @@ impl Binder<'_> {
                 ))
                 .at(offset.span));
             }
-            Ok(Typed::value(&value.evaluate()?, &ty)?
-                .expr
-                .as_literal()
-                .cloned()
-                .unwrap_or(ScalarValue::Null))
+            // DataFusion adds a row's number to it.
+            let amount = match value.evaluate()? {
+                Value::Integer(rows) if units != WindowFrameUnits::Range => {
+                    Value::Integer(rows.min(1 << 60))
+                }
+                other => other,
+            };
+            Ok(Typed::value(&amount, &ty)?.expr.as_literal().cloned().unwrap_or(ScalarValue::Null))
         };
         let bound = |bound: &Bound| -> Result<_> {
             Ok(match bound {
@@ -174,6 +184,23 @@ impl Binder<'_> {
             })
         };
         Ok(WindowFrame::new_bounds(units, bound(start)?, bound(end)?))
+    }
+}
+
+fn has_offset(window: &Window) -> bool {
+    let mut bounds = window.frame.iter().flat_map(|(_, bounds)| bounds);
+    bounds.any(|bound| matches!(bound, Bound::Preceding(Some(_)) | Bound::Following(Some(_))))
+}
+
+/// An offset can be any interval, which DataFusion subtracts exactly only from a timestamp.
+fn as_range_key(key: Typed) -> Result<Typed> {
+    match key.column_type() {
+        ColumnType::Date => key.cast(&scalar(ColumnType::TIMESTAMP)),
+        ColumnType::Time => functions::call(
+            "+",
+            vec![Typed::value(&Value::Date(0), &scalar(ColumnType::Date))?, key],
+        ),
+        _ => Ok(key),
     }
 }
 

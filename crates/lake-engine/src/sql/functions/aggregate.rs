@@ -47,6 +47,7 @@ enum Native {
     Average,
     Extreme(&'static str),
     Same(&'static str),
+    Spread(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -158,10 +159,10 @@ const AGGREGATES: &[Aggregate] = &[
     of("mad", "FRACTIONAL -> FRACTIONAL | DECIMAL -> DECIMAL", reduce::mad),
     of("quantile_cont", QUANTILE, |group| reduce::quantiles(group, true)),
     of("quantile_disc quantile", QUANTILE, |group| reduce::quantiles(group, false)),
-    of("var_samp variance", STATISTIC, |group| reduce::spread(group, 1.0, |v, _| v)),
-    of("var_pop", STATISTIC, |group| reduce::spread(group, 0.0, |v, _| v)),
-    of("stddev_samp stddev", STATISTIC, |group| reduce::spread(group, 1.0, |v, _| v.sqrt())),
-    of("stddev_pop", STATISTIC, |group| reduce::spread(group, 0.0, |v, _| v.sqrt())),
+    of("var_samp variance", STATISTIC, |group| reduce::spread(group, 1.0, |v, _| v)).native(Native::Spread("var_samp")),
+    of("var_pop", STATISTIC, |group| reduce::spread(group, 0.0, |v, _| v)).native(Native::Spread("var_pop")),
+    of("stddev_samp stddev", STATISTIC, |group| reduce::spread(group, 1.0, |v, _| v.sqrt())).native(Native::Spread("stddev")),
+    of("stddev_pop", STATISTIC, |group| reduce::spread(group, 0.0, |v, _| v.sqrt())).native(Native::Spread("stddev_pop")),
     of("sem", STATISTIC, |group| reduce::spread(group, 0.0, |v, n| v.sqrt() / n.sqrt())),
     of("skewness", STATISTIC, reduce::skewness),
     of("kurtosis", STATISTIC, reduce::kurtosis),
@@ -236,7 +237,15 @@ pub(crate) fn aggregate(
         !first.column_type().is_nested() && !first.needs_key() && !first.is_null()
     });
     match (chosen.native, first) {
-        _ if distinct && modifiers.is_window => {}
+        _ if distinct
+            && modifiers.is_window
+            && (modifiers.is_sliding || !matches!(chosen.native, Native::Count)) => {}
+        (Native::Spread(name), Some(first)) if !distinct && !modifiers.is_sliding => {
+            let spread = vec![Typed::new(native(name, first.expr)?, returns.clone())];
+            return Ok(each_row("finite", spread, returns, Nulls::Propagate, |row| {
+                reduce::finite_spread(row.float(0))
+            }));
+        }
         (Native::Count, None) => return Ok(Typed::new(native("count", lit(1_i64))?, returns)),
         (Native::Count, Some(first)) if first.is_null() => {
             return Ok(Typed::new(native("count", first.cast(&returns)?.expr)?, returns));

@@ -166,6 +166,22 @@ fn type_of_all(subject: &Typed, others: &[Typed], is_equality: bool) -> Result<C
 
 pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
     let ty = type_of_all(&subject, &bounds, false)?;
+    // Two comparisons would draw a random value twice.
+    if subject.expr.is_volatile() {
+        let args =
+            [subject].into_iter().chain(bounds).map(|arg| arg.cast(&ty)).collect::<Result<_>>()?;
+        return Ok(each_row(
+            "between",
+            args,
+            scalar(ColumnType::Boolean),
+            Nulls::Propagate,
+            |row| {
+                Ok(Value::Boolean(
+                    order(row.get(1), row.get(0)).is_le() && order(row.get(0), row.get(2)).is_le(),
+                ))
+            },
+        ));
+    }
     // Cast only if need be, so that `compare` can still leave the column alone.
     let is_wider = widens(subject.column_type(), &ty.column_type);
     let subject =

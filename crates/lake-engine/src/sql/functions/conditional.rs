@@ -1,9 +1,13 @@
 //! `AND`, `OR`, `CASE`, and the functions that choose among their arguments.
 
+use datafusion::arrow::compute::is_not_null;
+use datafusion::arrow::compute::kernels::zip::zip;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Case, Expr, lit};
 use lake_spec::{Column, ColumnType, Value};
 
 use super::compare::order;
+use super::kernel::kernel;
 use super::{Function, Nulls, Typed, built, common_type, compare, each_row, exactly, scalar};
 use crate::sql::syntax::print::type_name;
 use crate::{Error, Result};
@@ -77,10 +81,18 @@ fn unified(name: &str, args: Vec<Typed>) -> Result<(Vec<Typed>, Column)> {
 
 fn coalesce(args: Vec<Typed>, _: Column) -> Result<Typed> {
     let (mut args, ty) = unified("coalesce", args)?;
-    // A CASE would draw a random value twice.
-    if args.iter().any(|arg| arg.expr.is_volatile()) {
-        return Ok(each_row("coalesce", args, ty, Nulls::Pass, |row| {
-            Ok(row.get((0..row.values.len()).find(|index| row.has(*index)).unwrap_or(0)).clone())
+    // A CASE computes its subject twice, and is needed only to put off what could fail.
+    let is_computed = |arg: &Typed| {
+        arg.expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_)))).unwrap_or(true)
+    };
+    let is_eager = is_computed(&args[0]) && !args[1..].iter().any(is_computed);
+    if ty.column_type != ColumnType::Null
+        && (is_eager || args.iter().any(|arg| arg.expr.is_volatile()))
+    {
+        return Ok(kernel("coalesce", args, ty, |args, rows| {
+            args[1..].iter().try_fold(args[0].to_array(rows)?, |known, next| {
+                Ok(zip(&is_not_null(&known)?, &known, &next.to_array(rows)?)?)
+            })
         }));
     }
     let last = args.pop();

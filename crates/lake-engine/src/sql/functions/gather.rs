@@ -17,6 +17,7 @@ use lake_spec::arrow::{data_type, field, to_array, to_values};
 use lake_spec::{Column, ColumnType, Value};
 
 use super::compare::{order, order_by};
+use super::kernel::fingerprint;
 use super::reducers::Group;
 use super::{Modifiers, Typed};
 use crate::{Error, Result};
@@ -112,7 +113,8 @@ impl Gather {
         let inputs = args.into_iter().chain(order_by.into_iter().map(|key| key.0));
         let (exprs, types): (Vec<_>, Vec<_>) = inputs.map(|input| (input.expr, input.ty)).unzip();
         let shared = Shared {
-            name: format!("lake_{name}"),
+            // DataFusion takes two calls with one name and the same arguments for one.
+            name: format!("{name}_{}", fingerprint(&(&types, &directions, distinct, is_sliding))),
             signature: Signature::any(types.len(), Volatility::Immutable),
             returns: returns.clone(),
             reducer,
@@ -127,10 +129,6 @@ impl Gather {
     /// All the rows so far, as a list of structs.
     fn state_type(&self) -> Column {
         Column::list("state", Column::nested("", ColumnType::Struct, self.0.types.clone()))
-    }
-
-    fn identity(&self) -> (&String, &Vec<Column>, &Vec<(bool, bool)>, [bool; 2]) {
-        (&self.0.name, &self.0.types, &self.0.directions, [self.0.distinct, self.0.is_sliding])
     }
 }
 
@@ -299,7 +297,7 @@ impl std::fmt::Debug for Gathered {
 
 impl PartialEq for Gather {
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+        self.0.name == other.0.name
     }
 }
 

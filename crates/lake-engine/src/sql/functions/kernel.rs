@@ -1,6 +1,6 @@
 //! Scalar functions of our own, as DataFusion runs them.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use datafusion::arrow::array::{Array, ArrayRef};
@@ -25,6 +25,8 @@ struct Kernel {
     types: Vec<Column>,
     returns: Column,
     signature: Signature,
+    /// Stands for arguments that are too large to hash each time that DataFusion asks for a name.
+    large_arguments: Option<String>,
     /// Where its errors point.
     span: OnceLock<Span>,
     run: Box<Run>,
@@ -60,9 +62,23 @@ pub(super) fn with_volatility(
         0 => Signature::nullary(volatility),
         count => Signature::any(count, volatility),
     };
-    let (exprs, types) = args.into_iter().map(|arg| (arg.expr, arg.ty)).unzip();
-    let kernel =
-        Kernel { name, types, returns: returns.clone(), signature, span: OnceLock::new(), run };
+    let (exprs, types): (Vec<_>, _) = args.into_iter().map(|arg| (arg.expr, arg.ty)).unzip();
+    let mut parts = 0;
+    let mut is_one_too_many = |_: &Expr| {
+        parts += 1;
+        Ok(parts > 40)
+    };
+    let is_large = exprs.iter().any(|arg| arg.exists(&mut is_one_too_many).unwrap_or(true));
+    let large_arguments = is_large.then(|| fingerprint(&exprs));
+    let kernel = Kernel {
+        name,
+        types,
+        returns: returns.clone(),
+        signature,
+        large_arguments,
+        span: OnceLock::new(),
+        run,
+    };
     Typed::new(ScalarUDF::from(kernel).call(exprs), returns)
 }
 
@@ -131,11 +147,16 @@ pub(crate) fn can_reject_input(expr: &Expr) -> bool {
     expr.exists(rejects).unwrap_or(true)
 }
 
-/// A condition that DataFusion cannot see into.
-pub(crate) fn opaque(condition: Expr) -> Expr {
-    let condition = Typed::boolean(condition);
-    let returns = condition.ty.clone();
-    kernel("as_is", vec![condition], returns, |args, rows| Ok(args[0].to_array(rows)?)).expr
+/// The same values, of which DataFusion can conclude nothing.
+pub(crate) fn opaque(value: Typed) -> Expr {
+    let returns = value.ty.clone();
+    kernel("as_is", vec![value], returns, |args, rows| Ok(args[0].to_array(rows)?)).expr
+}
+
+pub(super) fn fingerprint(value: &impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:x}", hasher.finish())
 }
 
 /// The arguments of one call. One that is absent or NULL reads as empty, or as zero.
@@ -204,6 +225,12 @@ impl ScalarUDFImpl for Kernel {
         &self.name
     }
 
+    /// Short, since DataFusion names each level of an expression anew, and yet telling any two apart.
+    fn schema_name(&self, args: &[Expr]) -> DataFusionResult<String> {
+        let arguments = self.large_arguments.as_ref().ok_or(args);
+        Ok(format!("{}#{}", self.name, fingerprint(&(self, arguments))))
+    }
+
     fn signature(&self) -> &Signature {
         &self.signature
     }
@@ -251,6 +278,6 @@ impl Eq for Kernel {}
 
 impl Hash for Kernel {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
+        (&self.name, &self.types, &self.returns).hash(state);
     }
 }

@@ -12,7 +12,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use lake_spec::arrow::{data_type, to_array, to_values};
 use lake_spec::{Column, ColumnType, Value};
 
-use super::kernel::with_volatility;
+use super::kernel::{fingerprint, with_volatility};
 use super::{Typed, is_among, plain, scalar};
 use crate::rows::record_batch;
 use crate::{Error, Result};
@@ -105,8 +105,11 @@ impl Compiled {
 /// `TRY(body)`, which reads `captured` and is NULL where it would fail.
 pub(crate) fn attempt(body: Typed, captured: Vec<Typed>) -> Result<Typed> {
     let compiled = Compiled::new(body, &captured.iter().collect::<Vec<_>>())?;
-    let (name, volatility, returns) =
-        (format!("try[{}]", compiled.body.expr), compiled.volatility, compiled.body.ty.clone());
+    let (name, volatility, returns) = (
+        format!("try_{}", fingerprint(&compiled.body.expr)),
+        compiled.volatility,
+        compiled.body.ty.clone(),
+    );
     let run = move |args: &[ColumnarValue], rows: usize| {
         let arrays = args.iter().map(|arg| arg.to_array(rows)).collect::<Result<_, _>>()?;
         compiled.or_null(&record_batch(Arc::clone(&compiled.schema), arrays, rows)?)
@@ -134,7 +137,7 @@ pub(crate) fn apply(
     let Compiled { body, schema, compiled, volatility } =
         Compiled::new(body, &parameters.iter().chain(&captured).collect::<Vec<_>>())?;
     let (name, list_type, result_type) =
-        (format!("{lambda:?}[{}]", body.expr), list.ty.clone(), returns.clone());
+        (format!("{lambda:?}_{}", fingerprint(&body.expr)), list.ty.clone(), returns.clone());
 
     let run = move |args: &[ColumnarValue], rows: usize| -> Result<ArrayRef> {
         let mut lists = to_values(&args[0].to_array(rows)?, &list_type)?;

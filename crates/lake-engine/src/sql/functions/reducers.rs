@@ -262,11 +262,15 @@ pub(super) fn paired(group: &Group, finish: fn(&Moments) -> Option<f64>) -> Resu
 /// `finish` gets the variance with so many degrees of freedom lost, and the count.
 pub(super) fn spread(group: &Group, lost: f64, finish: fn(f64, f64) -> f64) -> Result<Value> {
     let Moments { n, xx, .. } = Moments::of(group.floats(0).map(|x| (x, x)));
-    match finish(if n > 1.0 { xx / (n - lost) } else { 0.0 }, n) {
-        _ if n <= lost => Ok(Value::Null),
-        result if result.is_finite() => Ok(Value::Float(result)),
-        _ => Err(out_of_range("the variance")),
+    if n <= lost {
+        Ok(Value::Null)
+    } else {
+        finite_spread(finish(if n > 1.0 { xx / (n - lost) } else { 0.0 }, n))
     }
+}
+
+pub(super) fn finite_spread(spread: f64) -> Result<Value> {
+    if spread.is_finite() { Ok(Value::Float(spread)) } else { Err(out_of_range("the variance")) }
 }
 
 /// The count, and the second central moment and that of this order.

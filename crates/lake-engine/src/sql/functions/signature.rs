@@ -27,6 +27,16 @@ const FAMILIES: [(&str, &str); 6] = [
     ("INSTANT", "DATE TIMESTAMP TIMESTAMPTZ"),
     ("MOMENT", "TIMESTAMP TIMESTAMPTZ"),
 ];
+/// How an error spells the families.
+const IN_WORDS: [(&str, &str); 7] = [
+    ("SIGNED", "integer"),
+    ("INTEGRAL", "integer"),
+    ("FRACTIONAL", "DOUBLE"),
+    ("NUMBER", "number"),
+    ("INSTANT", "DATE or TIMESTAMP"),
+    ("MOMENT", "TIMESTAMP"),
+    ("TEXT", "ANY"),
+];
 const ANY_COST: u32 = 5;
 const TEMPLATE_COST: u32 = 1_000_000;
 
@@ -126,7 +136,11 @@ pub(super) fn resolve<B: Clone>(
             let forms = candidates.iter().flat_map(|(signatures, _)| signatures.split(" | "));
             let forms =
                 forms.map(|form| format!("({})", form.split("->").next().unwrap_or("").trim()));
-            let forms = forms.collect::<Vec<_>>().join(" or ");
+            let forms = IN_WORDS
+                .iter()
+                .fold(forms.collect::<Vec<_>>().join(" or "), |forms, (name, words)| {
+                    forms.replace(name, words)
+                });
             return Err(Error::invalid(format!("{name} cannot take ({})", given()))
                 .with_hint(format!("it takes {forms}")));
         }

@@ -1,11 +1,11 @@
 //! Calls of functions, with their windows, and the functions that have a grammar of their own.
 
-use lake_spec::fold;
+use lake_spec::{Column, ColumnType, fold};
 
-use super::Parser;
 use super::ast::{Bound, Call, Expr, Kind, Order, Window};
 use super::exprs::Level;
 use super::tokens::{Span, Token};
+use super::{Parser, checks};
 use crate::{Error, Result};
 
 impl Parser<'_> {
@@ -54,14 +54,19 @@ impl Parser<'_> {
             true => parser.window(),
             false => Ok(Window { base: Some(parser.name()?), ..Window::default() }),
         })?;
+        checks::call(&call, &args).map_err(|error| error.at(self.since(start)))?;
         let is_star = |arg: &Expr| matches!(&arg.kind, Kind::Star(star) if star.is_plain());
         if function == "count" && !distinct && args.len() < 2 && args.iter().all(is_star) {
             args.clear();
             call.name = vec![if call.over.is_some() { "count" } else { "count_star" }.into()];
         }
         match function.as_str() {
-            "if" if args.len() == 3 => return self.node(Kind::Case, args, start),
-            "ifnull" if args.len() == 2 => call.name = vec!["coalesce".into()],
+            "date" => {
+                let to = Box::new(Column::new("", ColumnType::Date));
+                return self.node(Kind::Cast { to, is_try: false }, args, start);
+            }
+            "if" => return self.node(Kind::Case, args, start),
+            "ifnull" => call.name = vec!["coalesce".into()],
             _ => {}
         }
         self.node(Kind::Call(Box::new(call)), args, start)
@@ -239,6 +244,9 @@ impl Parser<'_> {
 
     fn columns(&mut self, word: &str, start: Span) -> Result<Expr> {
         let mut choice = self.argument()?;
+        if let Kind::Named(_) = choice.kind {
+            return Err(Error::invalid("COLUMNS takes no named argument").at(choice.span));
+        }
         if let Kind::Lambda { .. } = choice.kind {
             choice = self.call_node("list_filter", vec![Expr::star(start), choice], start)?;
         }

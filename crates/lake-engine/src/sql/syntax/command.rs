@@ -176,7 +176,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn object_name(&mut self) -> Result<Name> {
-        let (start, parts) = (self.here(), self.dotted_name()?);
+        let (start, parts) = (self.here(), self.dotted_name(4)?);
         Ok(Name { parts, span: self.since(start) })
     }
 

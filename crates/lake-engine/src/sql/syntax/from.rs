@@ -1,12 +1,12 @@
 //! The `FROM` clause: tables, joins, `PIVOT` and `UNPIVOT`.
 
-use super::Parser;
 use super::ast::{
     At, Condition, Entry, From, Join, JoinKind, Kind, Pivot, PivotKey, Source, Unpivot,
 };
 use super::exprs::Level;
 use super::query::members;
 use super::tokens::Token;
+use super::{Parser, checks};
 use crate::{Error, Result};
 
 const JOIN_KINDS: [(&str, JoinKind); 6] = [
@@ -128,7 +128,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn table_or_function(&mut self) -> Result<Source> {
-        let name = self.dotted_name()?;
+        let name = self.dotted_name(3)?;
         if !self.eat("(") {
             return Ok(Source::Table { name, at: None });
         }
@@ -157,6 +157,7 @@ impl Parser<'_> {
             }
             self.expect(")")?;
         }
+        checks::pivot_key(&key)?;
         if key.values.is_empty() {
             self.open_pivot.get_or_insert(key.exprs[0].span);
         }

@@ -6,6 +6,7 @@
 
 pub(super) mod ast;
 mod calls;
+mod checks;
 pub(super) mod command;
 mod ddl;
 mod exprs;

@@ -212,12 +212,15 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub(super) fn dotted_name(&mut self) -> Result<Vec<String>> {
-        let mut parts = vec![self.name()?];
+    /// A name of at most so many parts.
+    pub(super) fn dotted_name(&mut self, most: usize) -> Result<Vec<String>> {
+        let (start, mut parts) = (self.here(), vec![self.name()?]);
         while self.eat(".") {
             parts.push(self.label()?);
         }
-        Ok(parts)
+        super::checks::name(&parts, most)
+            .map(|()| parts)
+            .map_err(|error| error.at(self.since(start)))
     }
 
     pub(super) fn text(&mut self) -> Result<String> {

@@ -2,10 +2,10 @@
 
 use lake_spec::{Column, ColumnType, fold};
 
-use super::Parser;
 use super::ast::{Expr, From, Item, Kind, Query, Select, Source, Star};
 use super::keywords::{Keyword, keyword};
 use super::tokens::{Span, Token};
+use super::{Parser, checks};
 use crate::{Error, Result};
 
 /// The units of `INTERVAL 3 DAY`, in the singular and as the function `to_…` has them.
@@ -59,7 +59,10 @@ impl Parser<'_> {
             }
             Token::Symbol("#") if let Token::Number(digits) = self.peek_at(1) => {
                 self.advance();
-                Kind::Position(digits.parse().unwrap_or(0))
+                match digits.parse::<u16>() {
+                    Ok(position @ 1..) => Kind::Position(position.into()),
+                    _ => return self.expected("the position of a column, from 1"),
+                }
             }
             Token::Symbol("(") => return self.parenthesized(),
             Token::Symbol("[") => return self.list_literal(),
@@ -161,7 +164,7 @@ impl Parser<'_> {
         self.expect("*")?;
         let mut star = Star { table, ..Star::default() };
         if self.eat("exclude") || (self.at("except (") && !self.query_at(1) && self.eat("except")) {
-            star.exclude = self.one_or_list(Self::dotted_name)?;
+            star.exclude = self.one_or_list(|parser| parser.dotted_name(4))?;
         }
         if self.eat("replace") {
             star.replace = self.one_or_list(|parser| {
@@ -172,11 +175,12 @@ impl Parser<'_> {
         }
         if self.eat("rename") {
             star.rename = self.one_or_list(|parser| {
-                let name = parser.dotted_name()?;
+                let name = parser.dotted_name(4)?;
                 parser.expect("as")?;
                 Ok((name, parser.label()?))
             })?;
         }
+        checks::star(&star).map_err(|error| error.at(self.since(start)))?;
         self.node(Kind::Star(Box::new(star)), Vec::new(), start)
     }
 

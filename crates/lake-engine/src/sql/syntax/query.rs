@@ -2,11 +2,11 @@
 
 use lake_spec::same_name;
 
-use super::Parser;
 use super::ast::{
     Body, Cte, Expr, GroupBy, Item, Kind, Query, Select, SetOperator, Show, Source, Window,
 };
 use super::tokens::Token;
+use super::{Parser, checks};
 use crate::{Error, Result};
 
 const STARTS: &str = "select from with pivot unpivot pivot_wider pivot_longer describe desc show \
@@ -89,6 +89,15 @@ impl Parser<'_> {
             self.expect("as")?;
             self.eat_any(&["materialized", "not materialized"]);
             let query = self.in_parentheses(Self::query)?;
+            let is_modified =
+                !query.order_by.is_empty() || query.limit.is_some() || query.offset.is_some();
+            if is_recursive && is_modified && matches!(query.body, Body::Set(..)) {
+                return Err(Error::invalid(
+                    "a recursive CTE cannot have ORDER BY, LIMIT or OFFSET",
+                )
+                .with_hint("put it where the CTE is read")
+                .at(span));
+            }
             ctes.push(Cte { name, columns, is_recursive, query });
         }
         Ok(ctes)
@@ -150,9 +159,10 @@ impl Parser<'_> {
             return self.in_parentheses(Self::query);
         }
         let source = if self.eat("values") {
-            Source::Values(self.list(|parser| parser.list_in_parentheses(Self::expr))?)
+            let rows = self.list(|parser| parser.list_in_parentheses(Self::expr))?;
+            checks::values(&rows).map(|()| Source::Values(rows))?
         } else if self.eat("table") {
-            Source::Table { name: self.dotted_name()?, at: None }
+            Source::Table { name: self.dotted_name(3)?, at: None }
         } else if self.eat_any(&["pivot", "pivot_wider"]).is_some() {
             self.pivot_statement()?
         } else if self.eat_any(&["unpivot", "pivot_longer"]).is_some() {
@@ -170,9 +180,9 @@ impl Parser<'_> {
 
     fn show(&mut self) -> Result<Source> {
         Ok(Source::Show(match self.eat_any(&["all tables", "tables", "schemas", "databases"]) {
-            Some("tables") => {
-                Show::Tables(self.after("from", Self::dotted_name)?.unwrap_or_default())
-            }
+            Some("tables") => Show::Tables(
+                self.after("from", |parser| parser.dotted_name(2))?.unwrap_or_default(),
+            ),
             Some("schemas") => Show::Schemas,
             Some("databases") => Show::Databases,
             None if *self.peek() != Token::End => return self.subject().map(Source::Describe),
