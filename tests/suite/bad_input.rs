@@ -85,7 +85,11 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
             &["cannot be cast to GEOMETRY"],
         ),
         ("FROM bronze.dm JOIN range(3)", InvalidInput, &["needs ON or USING"]),
-        ("FROM bronze.dm JOIN range(3) USING (age)", NotFound, &["no column age on one side"]),
+        (
+            "FROM bronze.dm JOIN range(3) USING (age)",
+            NotFound,
+            &["cannot join USING (age)", "there is no column age"],
+        ),
         ("FROM (FROM bronze.dm) TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
         ("SELECT 1 INTO t", Unsupported, &["CREATE TABLE"]),
         ("FROM bronze.dm TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),

@@ -69,7 +69,17 @@ fn a_script_names_its_file_and_the_line_of_the_fault() {
 async fn what_is_within_the_limits_runs_on_a_small_stack() {
     let test = TestLake::new(SETUP).await;
     for (sql, expected) in [
-        (format!("SELECT age{} FROM dm", " + 1".repeat(990)), "1053"),
+        (format!("SELECT age{} FROM dm", " + 1".repeat(395)), "458"),
+        (format!("SELECT age = 63{} FROM dm", " IS NOT NULL".repeat(395)), "true"),
+        (format!("SELECT length(age{}) FROM dm", " || 'x'".repeat(395)), "397"),
+        (
+            format!(
+                "SELECT {}age{} FROM dm",
+                "CASE WHEN age > 0 THEN ".repeat(95),
+                " END".repeat(95)
+            ),
+            "63",
+        ),
         (format!("SELECT {}age{} FROM dm", "abs(".repeat(95), ")".repeat(95)), "63"),
         (format!("{}SELECT age FROM dm{}", "FROM (".repeat(45), ")".repeat(45)), "63"),
         (format!("SELECT age FROM dm WHERE age = 63{}", " OR age = 1".repeat(3000)), "63"),
@@ -101,6 +111,7 @@ async fn what_is_past_them_is_refused() {
             format!("SELECT {}", nest("CASE ", "1", " WHEN 1 THEN 1 WHEN 2 THEN 2 END", 60)),
             "nested too deeply",
         ),
+        (format!("SELECT age{} FROM dm", " + 1".repeat(400)), "400 operators in a row"),
         ("SELECT endless(1)".into(), "nested too deeply"),
         (
             nest(&format!("SELECT age{} AS age FROM (", " + 1".repeat(300)), "FROM dm", ")", 20),

@@ -47,7 +47,7 @@ impl Error {
 
     pub(crate) fn too_deep() -> Self {
         Self::invalid("the statement is nested too deeply")
-            .with_hint(format!("the limits are {MAX_NESTING} levels, and 1000 operators in a row"))
+            .with_hint(format!("the limits are {MAX_NESTING} levels, and 400 operators in a row"))
     }
 
     pub(crate) fn too_large() -> Self {

@@ -9,7 +9,9 @@ use crate::{Error, Result};
 pub(super) const MAX_RELATIONS: usize = 20_000;
 const MAX_NODES: usize = 100_000;
 /// DataFusion recurses once for each level as it computes, on threads whose stacks are not ours.
-const MAX_HEIGHT: usize = 1100;
+/// A debug build fills 2 MB with 560 levels. The parser takes 400, and casts add some.
+const MAX_HEIGHT: usize = 440;
+const MAX_DEPTH_OF_STEPS: usize = 500;
 
 /// The height of an expression. `visit` sees each part, which `budget` counts down.
 fn height(expr: &Expr, budget: &mut usize, visit: &dyn Fn(&Expr)) -> usize {
@@ -21,7 +23,8 @@ fn height(expr: &Expr, budget: &mut usize, visit: &dyn Fn(&Expr)) -> usize {
         highest = highest.max(height(child, budget, visit));
         Ok(if *budget == 0 { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     });
-    highest + 1
+    // These need several times the stack of a call.
+    highest + if matches!(expr, Expr::Case(_)) { 3 } else { 1 }
 }
 
 pub(super) fn check_expr(expr: &Expr, visit: &dyn Fn(&Expr)) -> Result<()> {
@@ -35,20 +38,25 @@ pub(super) fn check_expr(expr: &Expr, visit: &dyn Fn(&Expr)) -> Result<()> {
 
 /// DataFusion merges the expressions of successive steps, so their heights add up.
 pub(super) fn check_plan(plan: &LogicalPlan) -> Result<()> {
-    fn plan_height(plan: &LogicalPlan, steps: &mut usize) -> Result<usize> {
+    fn plan_height(plan: &LogicalPlan, depth: usize, steps: &mut usize) -> Result<usize> {
         *steps += 1;
         if *steps > 5 * MAX_RELATIONS {
             return Err(Error::too_large());
         }
+        if depth > MAX_DEPTH_OF_STEPS {
+            return Err(Error::too_deep());
+        }
         let (mut own, mut below) = (0, 0);
         plan.apply_expressions(|expr| {
-            own = own.max(height(expr, &mut { usize::MAX }, &|_| {}));
+            // A merge takes the alias off the top, and the column off the bottom.
+            let merged = 1 + usize::from(matches!(expr, Expr::Alias(_)));
+            own = own.max(height(expr, &mut { usize::MAX }, &|_| {}).saturating_sub(merged));
             Ok(TreeNodeRecursion::Continue)
         })?;
         for input in plan.inputs() {
-            below = below.max(plan_height(input, steps)?);
+            below = below.max(plan_height(input, depth + 1, steps)?);
         }
         Ok(own + below)
     }
-    if plan_height(plan, &mut 0)? > MAX_HEIGHT { Err(Error::too_deep()) } else { Ok(()) }
+    if plan_height(plan, 0, &mut 0)? > MAX_HEIGHT { Err(Error::too_deep()) } else { Ok(()) }
 }

@@ -85,7 +85,8 @@ impl Binder<'_> {
         let frames =
             MacroFrames { innermost: env.frame, caller: caller.frame, outer: caller.macro_frames };
         // DuckDB lets the body's columns win in these clauses, and in an argument's subqueries.
-        let caller_wins = !matches!(caller.clause, "WHERE" | "GROUP BY" | "ON");
+        let caller_wins =
+            caller.macro_frames.is_some() || !matches!(caller.clause, "WHERE" | "GROUP BY" | "ON");
         let env = Env {
             macro_call: caller.macro_call,
             ctes: caller.ctes,

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 /// How deep parentheses, calls, joins, subqueries, views and macros may lie within one another.
 pub(crate) const MAX_NESTING: usize = 100;
 /// The longest run of operators, as in `a + b + c`.
-const MAX_HEIGHT: usize = 1000;
+const MAX_HEIGHT: usize = 400;
 /// Shorthands such as `CASE x WHEN` repeat their operands, so a short text can make a vast tree.
 const MAX_SIZE: usize = 2_000_000;
 

@@ -213,6 +213,11 @@ impl Parser<'_> {
         } else {
             return self.expected("a query");
         }
+        if self.at("into") {
+            return Err(crate::Error::unsupported("SELECT INTO is not supported")
+                .with_hint("write CREATE TABLE t AS SELECT …")
+                .at(self.here()));
+        }
         if select.from.is_none() {
             select.from = self.after("from", Self::from)?;
         }
