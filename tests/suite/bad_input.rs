@@ -93,7 +93,7 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
         ("FROM (FROM bronze.dm) TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
         ("SELECT 1 INTO t", Unsupported, &["CREATE TABLE"]),
         ("FROM bronze.dm TABLESAMPLE (1)", Unsupported, &["TABLESAMPLE"]),
-        ("SELEC 1", InvalidInput, &["syntax error", "line 1"]),
+        ("SELEC 1", InvalidInput, &["syntax error", "1 | SELEC 1"]),
         ("COMMIT", InvalidInput, &["no transaction"]),
         ("CALL lake.set_commit_message('a', 'b')", InvalidInput, &["between BEGIN and COMMIT"]),
         (&long_chain, InvalidInput, &["nested too deeply"]),

@@ -108,7 +108,7 @@ impl SchemaProvider for LakeSchema {
         let (scope, name) = (self.snapshots.current().await?, TableName::new(&self.name, name));
         let snapshots = Arc::clone(&self.snapshots);
         if scope.find_view(&name).is_some() {
-            return Ok(Some(RegisteredView::new(snapshots, &scope, name).await?));
+            return Ok(Some(RegisteredView::provider(snapshots, &scope, name).await?));
         }
         let Some(table) = scope.find_table(&name)?.cloned() else { return Ok(None) };
         Ok(Some(Arc::new(RegisteredTable {
@@ -127,7 +127,7 @@ fn changed(name: &TableName) -> DataFusionError {
 /// A view at the snapshot of `scope`.
 pub(crate) async fn view(scope: &Scope, name: &TableName) -> Result<Arc<dyn TableProvider>> {
     let last = Mutex::new(Scope { is_pinned: true, ..scope.clone() });
-    RegisteredView::new(
+    RegisteredView::provider(
         Arc::new(Snapshots { last, by_query: Mutex::default() }),
         scope,
         name.clone(),
@@ -144,7 +144,7 @@ struct RegisteredView {
 }
 
 impl RegisteredView {
-    async fn new(
+    async fn provider(
         snapshots: Arc<Snapshots>,
         scope: &Scope,
         name: TableName,

@@ -41,7 +41,7 @@ impl Binder<'_> {
             }
             let extended = cells.iter().flat_map(|(names, tests)| {
                 choices.iter().map(move |(name, more)| {
-                    ([&names[..], &[name.clone()]].concat(), [&tests[..], more].concat())
+                    ([&names[..], std::slice::from_ref(name)].concat(), [&tests[..], more].concat())
                 })
             });
             cells = extended.collect();

@@ -81,7 +81,7 @@ impl Binder<'_> {
                     .iter()
                     .position(|field| field.value.expr == value.expr && !value.expr.is_volatile());
                 known.unwrap_or_else(|| {
-                    fields.push(Field::new("key", value));
+                    fields.push(Field::new("key", *value));
                     fields.len() - 1
                 })
             }
@@ -194,7 +194,7 @@ impl Binder<'_> {
                 Kind::Name(parts) if matches!(parts.as_slice(), [name] if is_alias(name)) => {
                     self.sort_key(expr, outputs, env)?
                 }
-                _ => Key::Other(self.expr(expr, env)?),
+                _ => Key::Other(self.expr(expr, env)?.into()),
             };
             let value =
                 key.value(&outputs.iter().map(|output| output.field.clone()).collect::<Vec<_>>());
@@ -281,20 +281,20 @@ impl Binder<'_> {
                 return Ok(Key::Output(index));
             }
         }
-        self.expr(expr, env).map(Key::Other)
+        Ok(Key::Other(self.expr(expr, env)?.into()))
     }
 }
 
 enum Key {
     Output(usize),
-    Other(Typed),
+    Other(Box<Typed>),
 }
 
 impl Key {
     fn value(self, fields: &[Field]) -> Typed {
         match self {
             Self::Output(index) => fields[index].value.clone(),
-            Self::Other(value) => value,
+            Self::Other(value) => *value,
         }
     }
 }

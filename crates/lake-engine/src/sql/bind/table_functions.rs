@@ -70,6 +70,8 @@ impl Arguments {
     }
 }
 
+type Listing = (Vec<Column>, Vec<Vec<Value>>);
+
 impl Binder<'_> {
     pub(crate) fn arguments(&self, function: &[String], args: &[Expr]) -> Result<Arguments> {
         self.constants(function, args, Env::new(&self.planner.catalogs))
@@ -117,7 +119,7 @@ impl Binder<'_> {
             let (pattern, options) = files::read_options(format, &mut args)?;
             args.finish().and_then(|()| self.file(&pattern, &options, env))
         };
-        let of_lake = |list: fn(&Scope) -> Result<(Vec<Column>, Vec<Vec<Value>>)>| {
+        let of_lake = |list: fn(&Scope) -> Result<Listing>| {
             let mut args = self.constants(name, args, env)?;
             let (columns, rows) = list(args.take_catalog(name, env.catalogs)?)?;
             args.finish().and_then(|()| self.scan_values(&columns, &rows))

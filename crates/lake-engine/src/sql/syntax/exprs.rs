@@ -284,7 +284,7 @@ impl Parser<'_> {
             // A lone `-` stands for the end, before a step.
             if self.at("- :") {
                 self.advance();
-            } else if !self.at(":") && !(part > 0 && self.at("]")) {
+            } else if !(self.at(":") || part > 0 && self.at("]")) {
                 args.push(self.expr()?);
                 present[part] = true;
             }
