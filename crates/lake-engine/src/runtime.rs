@@ -39,6 +39,7 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     physical_rules.insert(after_join_order, Arc::new(crate::sql::ForgetPaddedConstants));
     let mut rules = Optimizer::new().rules;
     rules.insert(0, Arc::new(crate::sql::KeepListsApart));
+    rules.push(Arc::new(crate::sql::ListBothZeros));
     SessionStateBuilder::new()
         .with_config(config)
         .with_default_features()

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{split_binary_owned, split_conjunction_owned};
 use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, lit, when};
@@ -49,6 +49,57 @@ impl OptimizerRule for KeepListsApart {
             Ok(Transformed::yes(name.restore(with_lists_apart(expr)?)))
         })
     }
+}
+
+/// Runs after each round, which may have made a list of `x = 0 OR x = 1 OR …`. A list finds floats
+/// by their bits, so it needs both 0.0 and -0.0.
+#[derive(Debug)]
+pub(crate) struct ListBothZeros;
+
+impl OptimizerRule for ListBothZeros {
+    fn name(&self) -> &str {
+        "list_both_zeros"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let names = NamePreserver::new(&plan);
+        plan.map_expressions(|expr| {
+            if !expr.exists(|part| Ok(missing_zero(part).is_some()))? {
+                return Ok(Transformed::no(expr));
+            }
+            let name = names.save(&expr);
+            Ok(Transformed::yes(name.restore(with_both_zeros(expr)?)))
+        })
+    }
+}
+
+pub(super) fn with_both_zeros(expr: Expr) -> Result<Expr> {
+    let complete = |part: Expr| match (missing_zero(&part), part) {
+        (Some(zero), Expr::InList(mut list)) => {
+            list.list.push(zero);
+            Ok(Transformed::yes(Expr::InList(list)))
+        }
+        (_, other) => Ok(Transformed::no(other)),
+    };
+    Ok(expr.transform_up(complete)?.data)
+}
+
+fn missing_zero(expr: &Expr) -> Option<Expr> {
+    let Expr::InList(list) = expr else { return None };
+    let other_zero = |item: &Expr| match item.as_literal()? {
+        ScalarValue::Float32(Some(zero)) if *zero == 0.0 => Some(lit(-zero)),
+        ScalarValue::Float64(Some(zero)) if *zero == 0.0 => Some(lit(-zero)),
+        _ => None,
+    };
+    list.list.iter().filter_map(other_zero).find(|zero| !list.list.contains(zero))
 }
 
 pub(super) fn with_lists_apart(expr: Expr) -> Result<Expr> {

@@ -237,6 +237,7 @@ fn parse(text: Option<&str>, column: &Column, decimal_commas: bool) -> Result<Va
     if !matches!(column_type, ColumnType::Varchar | ColumnType::Blob) && is_missing(text) {
         return Ok(Value::Null);
     }
+    let text = if *column_type == ColumnType::Boolean { text.trim_ascii() } else { text };
     let with_point =
         (decimal_commas && column_type.is_numeric()).then(|| text.replacen(',', ".", 1));
     Value::parse_exactly(with_point.as_deref().unwrap_or(text), column)

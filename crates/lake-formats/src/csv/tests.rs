@@ -66,6 +66,11 @@ fn dates_and_times_are_recognised() {
 }
 
 #[test]
+fn blanks_around_a_truth_value_do_not_count() {
+    assert_eq!(lines("a,b\n1, true\n2,false \n"), ["a BIGINT|b BOOLEAN", "1|true", "2|false"]);
+}
+
+#[test]
 fn a_late_row_widens_the_column() {
     let found = lines(format!("a,b\n{}1.5,x\n", "1,2\n".repeat(20_000)));
     assert_eq!((found[0].as_str(), found.len()), ("a DOUBLE|b VARCHAR", 20_002));

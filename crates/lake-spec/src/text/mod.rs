@@ -60,7 +60,8 @@ impl Value {
                 serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
                 Self::Text(text.to_owned())
             }
-            T::Boolean => match word.to_ascii_lowercase().as_str() {
+            // As in DuckDB, no blanks around it.
+            T::Boolean => match text.to_ascii_lowercase().as_str() {
                 "true" | "t" | "1" | "yes" | "y" => Self::Boolean(true),
                 "false" | "f" | "0" | "no" | "n" => Self::Boolean(false),
                 _ => return None,

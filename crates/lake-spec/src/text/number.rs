@@ -1,5 +1,8 @@
 //! Numbers as text.
 
+use std::fmt::{Debug, Display, LowerExp};
+use std::str::FromStr;
+
 use crate::{ColumnType, Value};
 
 pub(crate) fn parse(text: &str, column_type: &ColumnType) -> Option<Value> {
@@ -125,8 +128,8 @@ pub(crate) fn format_float(value: f64, column_type: &ColumnType) -> String {
     }
     // `Debug` switches to an exponent where DuckDB does, but spells it `1e16`, not `1e+16`.
     let text = match column_type {
-        ColumnType::Float32 => format!("{:?}", value as f32),
-        _ => format!("{value:?}"),
+        ColumnType::Float32 => shortest(value as f32),
+        _ => shortest(value),
     };
     match text.split_once('e') {
         Some((digits, exponent)) => match exponent.strip_prefix('-') {
@@ -135,4 +138,20 @@ pub(crate) fn format_float(value: f64, column_type: &ColumnType) -> String {
         },
         None => text,
     }
+}
+
+/// The fewest digits that read back. Of two that are equally near, DuckDB takes the even one and
+/// `Debug` the greater.
+fn shortest<F: Debug + Display + LowerExp + FromStr + PartialEq>(value: F) -> String {
+    let text = format!("{value:?}");
+    let digits = text.split('e').next().unwrap_or_default();
+    if !digits.ends_with(['1', '3', '5', '7', '9']) {
+        return text;
+    }
+    let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let even = match text.contains('e') {
+        true => format!("{value:.places$e}"),
+        false => format!("{value:.places$}"),
+    };
+    if even.parse().is_ok_and(|read: F| read == value) { even } else { text }
 }

@@ -70,6 +70,19 @@ fn binary(op: Op, args: Vec<Typed>) -> Result<Typed> {
         if op != Op::Multiply {
             (left, right) = (left.cast(&returns)?, right.cast(&returns)?);
         }
+        // Decimals too wide for their remainder still give NULL for a zero divisor.
+        if returns.column_type.is_float() {
+            return Ok(super::each_row(
+                "wide %",
+                vec![left, right],
+                returns,
+                Nulls::Propagate,
+                |row| {
+                    let (a, b) = (row.float(0), row.float(1));
+                    Ok(if b == 0.0 { Value::Null } else { Value::Float(a % b) })
+                },
+            ));
+        }
     }
     let (args, ty) = (vec![left, right], returns.column_type.clone());
     let exact = row_by_row(&args, &returns, Nulls::Propagate, move |row| one(op, row));

@@ -9,7 +9,7 @@ use lake_spec::{Column, ColumnType, Interval, Value};
 
 use super::calendar::length;
 use super::cast::widens;
-use super::kernel::kernel;
+use super::kernel::{kernel, opaque};
 use super::{Nulls, Operand, Typed, all_of, any_of, comparison_type, each_row, pack, scalar};
 use crate::{Error, Result};
 
@@ -211,6 +211,20 @@ pub(crate) fn is_in(subject: Typed, mut list: Vec<Typed>) -> Result<Typed> {
             Typed::value(&Value::Float(-0.0), &ty)?,
         ]);
     }
-    let (subject, list) = in_one_type(subject, list, &ty)?;
+    let (subject, list) = match ty.column_type.is_float() && !list.iter().all(Typed::is_constant) {
+        true => {
+            let key = |item: Typed| Ok(item.cast(&ty)?.normalized());
+            (key(subject)?, list.into_iter().map(key).collect::<Result<_>>()?)
+        }
+        false => (subject, list),
+    };
+    // DataFusion takes an item for a constant if it gives one value for no rows, as a CASE can.
+    let list = list.into_iter().map(|item| {
+        match item.is_constant() || matches!(item.expr, Expr::Column(_)) {
+            true => item,
+            false => Typed::new(opaque(item.clone()), item.ty),
+        }
+    });
+    let (subject, list) = in_one_type(subject, list.collect(), &ty)?;
     Ok(Typed::boolean(subject.in_list(list, false)))
 }

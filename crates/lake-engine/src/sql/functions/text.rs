@@ -36,7 +36,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
         call_native("concat", as_text(args)?, returns)
     })
     .taking_nulls(),
-    native("concat_ws", "VARCHAR, TEXT... -> VARCHAR", "concat_ws"),
+    // DataFusion's own fails once it has dropped the constant NULLs, if nothing else is left.
+    rows("concat_ws", "VARCHAR, TEXT... -> VARCHAR", |row| {
+        let parts = (1..row.values.len()).filter(|index| row.has(*index));
+        let parts: Vec<_> = parts.map(|index| row.text(index)).collect();
+        if row.has(0) { text(parts.join(row.text(0))) } else { Ok(Value::Null) }
+    })
+    .taking_nulls(),
     native("length len char_length character_length", "VARCHAR -> BIGINT", "character_length"),
     rows("strlen", "VARCHAR -> BIGINT", |row| count(row.bytes(0).len())),
     rows("octet_length", "BLOB -> BIGINT", |row| count(row.bytes(0).len())),

@@ -13,7 +13,7 @@ use lake_spec::{Column, ColumnType, Value};
 
 use super::Operand;
 use crate::rows::record_batch;
-use crate::sql::safeguards::with_lists_apart;
+use crate::sql::safeguards::{with_both_zeros, with_lists_apart};
 use crate::{Error, Result, runtime};
 
 #[derive(Debug, Clone)]
@@ -166,6 +166,6 @@ impl Typed {
         let simplifier = ExprSimplifier::new(context.build());
         let expr = simplifier
             .simplify(simplifier.coerce(with_lists_apart(self.expr.clone())?, &schema)?)?;
-        Ok(state.create_physical_expr(expr, &schema)?)
+        Ok(state.create_physical_expr(with_both_zeros(expr)?, &schema)?)
     }
 }
