@@ -38,8 +38,8 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
         .map_or(0, |index| index + 1);
     physical_rules.insert(after_join_order, Arc::new(crate::sql::ForgetPaddedConstants));
     let mut rules = Optimizer::new().rules;
-    rules.insert(0, Arc::new(crate::sql::KeepListsApart));
-    rules.push(Arc::new(crate::sql::ListBothZeros));
+    rules.insert(0, Arc::new(crate::sql::KEEP_LISTS_APART));
+    rules.push(Arc::new(crate::sql::LIST_BOTH_ZEROS));
     SessionStateBuilder::new()
         .with_config(config)
         .with_default_features()

@@ -43,8 +43,7 @@ async fn run(
     command: Command,
 ) -> Result<Outcome> {
     if let Command::Create { name, is_temporary, .. } = &command
-        && (*is_temporary
-            || matches!(name.parts.as_slice(), [first, _, ..] if same_name(first, TEMPORARY_CATALOG)))
+        && (*is_temporary || names_temporary_catalog(name))
     {
         transaction.attach_temporary().await?;
     }
@@ -137,6 +136,10 @@ async fn run(
     Ok(outcome)
 }
 
+fn names_temporary_catalog(name: &Name) -> bool {
+    matches!(name.parts.as_slice(), [first, _, ..] if same_name(first, TEMPORARY_CATALOG))
+}
+
 /// The lake that holds a table or view to change, and its name there.
 fn target<'a>(
     transaction: &'a mut Transaction,
@@ -169,8 +172,7 @@ async fn create(
     definition: Definition,
 ) -> Result<Option<u64>> {
     let (catalogs, at_name) = (&planner.catalogs, |error: Error| error.at(name.span));
-    let is_in_temporary =
-        matches!(name.parts.as_slice(), [first, _, ..] if same_name(first, TEMPORARY_CATALOG));
+    let is_in_temporary = names_temporary_catalog(name);
     let mut parts = name.parts.clone();
     if matches!(definition, Definition::Schema) && (is_temporary || is_in_temporary) {
         return Err(at_name(Error::invalid("a schema cannot be temporary")));

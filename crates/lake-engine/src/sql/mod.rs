@@ -24,7 +24,7 @@ use lake_spec::{Column, fold};
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
 pub(crate) use self::planner::{Planned, plan_all_of};
-pub(crate) use self::safeguards::{ForgetPaddedConstants, KeepListsApart, ListBothZeros};
+pub(crate) use self::safeguards::{ForgetPaddedConstants, KEEP_LISTS_APART, LIST_BOTH_ZEROS};
 pub(crate) use self::statement::Control;
 pub use self::statement::Statement;
 pub(crate) use self::syntax::{MAX_NESTING, Span};

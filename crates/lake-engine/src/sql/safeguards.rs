@@ -21,44 +21,30 @@ use datafusion::physical_plan::{
 
 use super::functions::{Typed, can_reject_input, opaque};
 
+/// An optimiser rule that mends each expression in which some part is at risk.
+#[derive(Debug)]
+pub(crate) struct Safeguard {
+    name: &'static str,
+    is_at_risk: fn(&Expr) -> bool,
+    mend: fn(Expr) -> Result<Expr>,
+}
+
 /// Runs before each round of simplification, which treats two `IN` lists of one subject as sets.
 /// That is wrong for a NULL subject, and for members that are NULL or not constant.
-#[derive(Debug)]
-pub(crate) struct KeepListsApart;
-
-impl OptimizerRule for KeepListsApart {
-    fn name(&self) -> &str {
-        "keep_lists_apart"
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        Some(ApplyOrder::BottomUp)
-    }
-
-    fn rewrite(
-        &self,
-        plan: LogicalPlan,
-        _: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        let names = NamePreserver::new(&plan);
-        plan.map_expressions(|expr| {
-            if !expr.exists(|part| Ok(joins_lists(part)))? {
-                return Ok(Transformed::no(expr));
-            }
-            let name = names.save(&expr);
-            Ok(Transformed::yes(name.restore(with_lists_apart(expr)?)))
-        })
-    }
-}
+pub(crate) const KEEP_LISTS_APART: Safeguard =
+    Safeguard { name: "keep_lists_apart", is_at_risk: joins_lists, mend: with_lists_apart };
 
 /// Runs after each round, which may have made a list of `x = 0 OR x = 1 OR …`. A list finds floats
 /// by their bits, so it needs both 0.0 and -0.0.
-#[derive(Debug)]
-pub(crate) struct ListBothZeros;
+pub(crate) const LIST_BOTH_ZEROS: Safeguard = Safeguard {
+    name: "list_both_zeros",
+    is_at_risk: |expr| missing_zero(expr).is_some(),
+    mend: with_both_zeros,
+};
 
-impl OptimizerRule for ListBothZeros {
+impl OptimizerRule for Safeguard {
     fn name(&self) -> &str {
-        "list_both_zeros"
+        self.name
     }
 
     fn apply_order(&self) -> Option<ApplyOrder> {
@@ -72,11 +58,11 @@ impl OptimizerRule for ListBothZeros {
     ) -> Result<Transformed<LogicalPlan>> {
         let names = NamePreserver::new(&plan);
         plan.map_expressions(|expr| {
-            if !expr.exists(|part| Ok(missing_zero(part).is_some()))? {
+            if !expr.exists(|part| Ok((self.is_at_risk)(part)))? {
                 return Ok(Transformed::no(expr));
             }
             let name = names.save(&expr);
-            Ok(Transformed::yes(name.restore(with_both_zeros(expr)?)))
+            Ok(Transformed::yes(name.restore((self.mend)(expr)?)))
         })
     }
 }

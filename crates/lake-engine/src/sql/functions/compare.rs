@@ -190,32 +190,14 @@ pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
     all_of(tests.map(|(operator, bound)| compare(operator, subject.clone(), bound.cast(&ty)?)))
 }
 
-pub(crate) fn is_in(subject: Typed, mut list: Vec<Typed>) -> Result<Typed> {
+pub(crate) fn is_in(subject: Typed, list: Vec<Typed>) -> Result<Typed> {
     let ty = type_of_all(&subject, &list, true)?;
     if ty.column_type.is_nested() {
         let subject = subject.cast(&ty)?;
         return any_of(list.into_iter().map(|item| compare("=", subject.clone(), item.cast(&ty)?)));
     }
-    // DataFusion looks floats up by their bits, and 0 has two forms.
-    let is_zero = |item: &Typed| {
-        item.is_constant()
-            && item
-                .clone()
-                .cast(&ty)
-                .and_then(|item| item.evaluate())
-                .is_ok_and(|value| value == Value::Float(0.0))
-    };
-    if ty.column_type.is_float() && list.iter().any(is_zero) {
-        list.extend([
-            Typed::value(&Value::Float(0.0), &ty)?,
-            Typed::value(&Value::Float(-0.0), &ty)?,
-        ]);
-    }
-    let (subject, list) = match ty.column_type.is_float() && !list.iter().all(Typed::is_constant) {
-        true => {
-            let key = |item: Typed| Ok(item.cast(&ty)?.normalized());
-            (key(subject)?, list.into_iter().map(key).collect::<Result<_>>()?)
-        }
+    let (subject, list) = match ty.column_type.is_float() {
+        true => with_zeros_alike(subject, list, &ty)?,
         false => (subject, list),
     };
     // DataFusion takes an item for a constant if it gives one value for no rows, as a CASE can.
@@ -227,4 +209,28 @@ pub(crate) fn is_in(subject: Typed, mut list: Vec<Typed>) -> Result<Typed> {
     });
     let (subject, list) = in_one_type(subject, list.collect(), &ty)?;
     Ok(Typed::boolean(subject.in_list(list, false)))
+}
+
+/// DataFusion looks floats up by their bits, and 0 has two forms.
+fn with_zeros_alike(
+    subject: Typed,
+    mut list: Vec<Typed>,
+    ty: &Column,
+) -> Result<(Typed, Vec<Typed>)> {
+    if !list.iter().all(Typed::is_constant) {
+        let key = |item: Typed| Ok(item.cast(ty)?.normalized());
+        return Ok((key(subject)?, list.into_iter().map(key).collect::<Result<_>>()?));
+    }
+    // The optimiser's rule for this comes too late for a subject that is a constant.
+    let is_zero = |item: &Typed| {
+        let value = item.clone().cast(ty).and_then(|item| item.evaluate());
+        value.is_ok_and(|value| value == Value::Float(0.0))
+    };
+    if list.iter().any(is_zero) {
+        list.extend([
+            Typed::value(&Value::Float(0.0), ty)?,
+            Typed::value(&Value::Float(-0.0), ty)?,
+        ]);
+    }
+    Ok((subject, list))
 }
