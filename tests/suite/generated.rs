@@ -4,25 +4,20 @@
 
 mod expression;
 mod grammar;
-mod random;
 
 use std::collections::HashSet;
 
 use lake_engine::Session;
 
 use self::expression::Expression;
-use self::random::Random;
 use crate::support::answer::{Answer, Failure, brief, column, run};
 use crate::support::recording::tables;
 use crate::support::{DuckDb, TestLake};
+use crate::support::{Random, setting};
 
 /// Planning a query costs more than one more column does.
 const BATCH: usize = 25;
 const SHOWN: usize = 60;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
 
 fn distinct_expressions(seed: u64, count: usize) -> Vec<Expression> {
     let mut random = Random::new(seed);

@@ -11,6 +11,7 @@ mod docs;
 mod error_places;
 mod files;
 mod generated;
+mod histories;
 mod interop;
 mod labels;
 mod library;

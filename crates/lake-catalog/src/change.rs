@@ -1,40 +1,12 @@
 //! What a transaction wants to commit.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lake_spec::{ColumnId, ColumnStats, Comment, SchemaId, TableId, Value, ViewId};
+use lake_spec::{ColumnId, Comment, SchemaId, SnapshotId, TableId, ViewId};
 
-use crate::{Macro, Objects, Schema, Table, View};
-
-/// Statistics by leaf column.
-pub type Stats = BTreeMap<ColumnId, ColumnStats>;
-
-/// A data file that is written and durable.
-#[derive(Debug)]
-pub struct NewFile {
-    /// The path below the table's folder.
-    pub path: String,
-    /// The number of rows.
-    pub record_count: i64,
-    /// The size in bytes.
-    pub size: i64,
-    /// The length of the Parquet footer.
-    pub footer_size: i64,
-    /// Exact statistics for every leaf column.
-    pub stats: Stats,
-    /// The compressed bytes of each leaf column.
-    pub column_sizes: BTreeMap<ColumnId, i64>,
-}
-
-/// Rows to keep in the catalog.
-#[derive(Debug)]
-pub struct NewRows {
-    /// A value for each column of the table.
-    pub rows: Vec<Vec<Value>>,
-    /// Exact statistics for every leaf column.
-    pub stats: Stats,
-}
+use crate::{
+    Amendment, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange, Schema, Table, View,
+};
 
 /// One step of a transaction.
 #[derive(Debug, Clone)]
@@ -43,6 +15,8 @@ pub enum Change {
     CreateSchema(Schema),
     DropSchema(SchemaId),
     CreateTable(Arc<Table>),
+    /// The table's whole new definition. Its comments change through [`Change::Comment`].
+    AlterTable(Arc<Table>),
     DropTable(TableId),
     CreateView(View),
     DropView(ViewId),
@@ -59,27 +33,55 @@ pub enum Change {
         column: Option<ColumnId>,
         text: Option<String>,
     },
-    AddFile(TableId, Arc<NewFile>),
-    InlineRows(TableId, Arc<NewRows>),
+    AddFile(Arc<NewFile>),
+    InlineRows(Arc<NewRows>),
+    DeleteFromFile(TableId, Arc<FileDelete>),
+    /// Deletes the inlined rows with these ids that one snapshot wrote.
+    DeleteInlined(TableId, SnapshotId, Arc<[i64]>),
+    SetOption(OptionChange),
+    Amend(Amendment),
 }
 
 impl Change {
     /// The table that this step is about.
     pub fn table(&self) -> Option<TableId> {
         match self {
-            Self::CreateTable(table) => Some(table.id),
-            Self::DropTable(table) | Self::AddFile(table, _) | Self::InlineRows(table, _) => {
-                Some(*table)
-            }
-            Self::Comment { table, .. } => Some(*table),
+            Self::CreateTable(table) | Self::AlterTable(table) => Some(table.id),
+            Self::AddFile(file) => Some(file.table.id),
+            Self::InlineRows(rows) => Some(rows.table.id),
+            Self::DropTable(table)
+            | Self::Comment { table, .. }
+            | Self::DeleteFromFile(table, _)
+            | Self::DeleteInlined(table, ..) => Some(*table),
             Self::CreateSchema(_)
             | Self::DropSchema(_)
             | Self::CreateView(_)
             | Self::CommentView { .. }
             | Self::CreateMacro(_)
             | Self::DropView(_)
-            | Self::DropMacro(_) => None,
+            | Self::DropMacro(_)
+            | Self::SetOption(_)
+            | Self::Amend(_) => None,
         }
+    }
+
+    /// The id of the file or the rows that this step adds.
+    pub fn new_part(&self) -> Option<i64> {
+        match self {
+            Self::AddFile(file) => Some(file.id),
+            Self::InlineRows(rows) => Some(rows.id),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_about_rows(&self) -> bool {
+        self.new_part().is_some()
+            || matches!(self, Self::DeleteFromFile(..) | Self::DeleteInlined(..))
+    }
+
+    /// Options and the attribution of snapshots have no history of their own.
+    pub(crate) fn needs_snapshot(&self) -> bool {
+        !matches!(self, Self::SetOption(_) | Self::Amend(_))
     }
 }
 
@@ -98,6 +100,7 @@ pub enum Requirement {
 /// mentions an object that no snapshot has.
 #[derive(Debug, Clone)]
 pub struct ChangeSet {
+    base: Arc<Objects>,
     objects: Arc<Objects>,
     changes: Vec<Change>,
     requirements: Vec<Requirement>,
@@ -107,12 +110,23 @@ pub struct ChangeSet {
 impl ChangeSet {
     /// No changes yet to these objects.
     pub fn new(objects: Arc<Objects>) -> Self {
-        Self { objects, changes: Vec::new(), requirements: Vec::new(), last_id: 0 }
+        Self {
+            base: Arc::clone(&objects),
+            objects,
+            changes: Vec::new(),
+            requirements: Vec::new(),
+            last_id: 0,
+        }
     }
 
     /// The objects with the changes applied.
     pub fn objects(&self) -> &Objects {
         &self.objects
+    }
+
+    /// A table as it was before the changes.
+    pub(crate) fn old_table(&self, id: TableId) -> Option<&Arc<Table>> {
+        self.base.table_by_id(id)
     }
 
     /// The changes, in order.
@@ -135,12 +149,20 @@ impl ChangeSet {
         self.requirements.push(requirement);
     }
 
+    /// Puts other files or rows in the place of those with the id `part`.
+    pub fn replace_part(&mut self, part: i64, others: Vec<Change>) {
+        if let Some(index) = self.changes.iter().position(|change| change.new_part() == Some(part))
+        {
+            self.changes.splice(index..=index, others);
+        }
+    }
+
     /// Adds a change that the caller has checked against [`ChangeSet::objects`].
     pub fn push(&mut self, change: Change) {
-        if !matches!(change, Change::AddFile(..) | Change::InlineRows(..)) {
+        if change.needs_snapshot() && !change.is_about_rows() {
             apply(Arc::make_mut(&mut self.objects), &change);
         }
-        let is_about_new_object = match &change {
+        let is_absorbed = match &change {
             Change::DropSchema(id) => {
                 self.changes
                     .retain(|c| !matches!(c, Change::CreateSchema(schema) if schema.id == *id));
@@ -169,20 +191,36 @@ impl ChangeSet {
             Change::Comment { table: id, column: this, .. } => {
                 let replaced = |c: &Change| matches!(c, Change::Comment { table, column, .. } if table == id && column == this);
                 self.changes.retain(|earlier| !replaced(earlier));
-                for earlier in &mut self.changes {
-                    if let (Change::CreateTable(table), Some(now)) =
-                        (earlier, self.objects.table_by_id(*id))
-                        && table.id == *id
-                    {
-                        *table = Arc::clone(now);
-                    }
-                }
+                self.update_new_table(*id);
                 id.0 < 0
+            }
+            Change::AlterTable(new) => {
+                self.changes.retain(|earlier| match earlier {
+                    Change::AlterTable(table) => table.id != new.id,
+                    Change::Comment { table, column: Some(column), .. } if *table == new.id => {
+                        new.column(*column).is_some()
+                    }
+                    _ => true,
+                });
+                self.update_new_table(new.id);
+                self.old_table(new.id)
+                    .is_none_or(|old| old.name == new.name && !new.is_altered_from(old))
             }
             _ => false,
         };
-        if !is_about_new_object {
+        if !is_absorbed {
             self.changes.push(change);
+        }
+    }
+
+    /// A new table is created as it is in the end.
+    fn update_new_table(&mut self, id: TableId) {
+        for earlier in &mut self.changes {
+            if let (Change::CreateTable(table), Some(now)) = (earlier, self.objects.table_by_id(id))
+                && table.id == id
+            {
+                *table = Arc::clone(now);
+            }
         }
     }
 }
@@ -192,6 +230,11 @@ fn apply(objects: &mut Objects, change: &Change) {
         Change::CreateSchema(schema) => objects.schemas.push(schema.clone()),
         Change::DropSchema(id) => objects.schemas.retain(|schema| schema.id != *id),
         Change::CreateTable(table) => objects.tables.push(Arc::clone(table)),
+        Change::AlterTable(new) => objects
+            .tables
+            .iter_mut()
+            .filter(|table| table.id == new.id)
+            .for_each(|table| *table = Arc::clone(new)),
         Change::DropTable(id) => objects.tables.retain(|table| table.id != *id),
         Change::CreateView(view) => objects.views.push(view.clone()),
         Change::CommentView { view: id, text } => objects
@@ -212,6 +255,11 @@ fn apply(objects: &mut Objects, change: &Change) {
                 }
             }
         }
-        Change::AddFile(..) | Change::InlineRows(..) => {}
+        Change::AddFile(_)
+        | Change::InlineRows(_)
+        | Change::DeleteFromFile(..)
+        | Change::DeleteInlined(..)
+        | Change::SetOption(_)
+        | Change::Amend(_) => {}
     }
 }

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use lake_spec::{
-    ChangeKind, Column, ColumnId, ColumnStats, Error, FileId, MappingId, Result, SnapshotId,
+    ChangeKind, Column, ColumnId, Error, FileId, MappingId, PartitionKey, Result, SnapshotId,
     StoredPath, TableId,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, Cell, cells};
+use crate::file_values::{add_partition_values, add_stats};
 use crate::objects::stored_path;
 use crate::snapshots::{self, live};
 use crate::{At, Catalog, ColumnRange, InlinedRows, MappedField, Stats, inlined, mapping, prune};
@@ -29,6 +30,10 @@ pub struct ContentsQuery {
     pub stats_for: Vec<Column>,
     /// Files that can hold no value in one of these ranges are left out.
     pub ranges: Vec<ColumnRange>,
+    /// The columns whose partition values to return with each file.
+    pub partitions_for: Vec<Column>,
+    /// Asks for all that was inserted or deleted from this snapshot on, and not for the live rows.
+    pub changed_since: Option<SnapshotId>,
 }
 
 /// The answer to a [`ContentsQuery`].
@@ -37,11 +42,15 @@ pub struct ContentsQuery {
 pub struct Contents {
     pub files: Vec<DataFile>,
     pub inlined: Vec<InlinedRows>,
+    /// Among the snapshots whose changes were asked for, those that only moved rows to new files.
+    pub rewrites: Vec<SnapshotId>,
 }
 
 /// A data file, with all that the catalog knows about reading it at one snapshot.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct DataFile {
+    /// Negative until commit.
+    pub id: i64,
     /// The full path.
     pub path: String,
     /// The rows in the file, deleted ones included.
@@ -54,23 +63,38 @@ pub struct DataFile {
     pub row_id_start: Option<i64>,
     /// The snapshot that added the rows, unless the file has a column for that. `None` until commit.
     pub begin_snapshot: Option<SnapshotId>,
-    /// Whether some rows belong to snapshots after the one being read.
-    pub has_later_rows: bool,
+    /// The last snapshot that added rows, if they are from several.
+    pub partial_max: Option<SnapshotId>,
+    /// The snapshot that deleted all the rows that were left.
+    pub end_snapshot: Option<SnapshotId>,
     /// Whether the file is encrypted.
     pub is_encrypted: bool,
     /// How names map to columns, in a file that was written without field ids.
     pub mapping: Option<Arc<Vec<MappedField>>>,
     /// Normally one at most; two DuckDB writers can leave two.
     pub delete_files: Vec<DeleteFile>,
-    /// The positions that the catalog itself lists as deleted.
-    pub inlined_deletes: Vec<i64>,
+    /// The positions that the catalog itself lists as deleted, and when they were.
+    pub inlined_deletes: Vec<(i64, SnapshotId)>,
+    /// Its partition values, as far as they were asked for and can be relied on.
+    pub partition: Vec<(PartitionKey, Option<String>)>,
     /// Statistics of the columns that were asked for.
     pub stats: Stats,
+}
+
+impl DataFile {
+    /// Whether some of its rows belong to later snapshots than this.
+    pub fn has_rows_after(&self, snapshot: SnapshotId) -> bool {
+        self.partial_max.is_some_and(|last| last > snapshot)
+    }
 }
 
 /// A file of deleted positions in one data file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct DeleteFile {
+    /// Its id.
+    pub id: FileId,
+    /// When its rows were deleted, unless it has a column for that.
+    pub begin_snapshot: SnapshotId,
     /// The full path.
     pub path: String,
     /// A deletion vector, rather than Parquet.
@@ -94,9 +118,14 @@ impl Catalog {
                 check_deletes_are_kept(db, query)?;
                 add_deletes(db, query, &mut files)?;
                 add_stats(db, query, &mut files)?;
+                add_partition_values(db, query, &mut files)?;
             }
             let inlined = inlined::read(db, query, snapshot.schema_version)?;
-            Ok(Contents { files: files.into_values().collect(), inlined })
+            Ok(Contents {
+                files: files.into_values().collect(),
+                inlined,
+                rewrites: rewrites(db, query)?,
+            })
         })
     }
 
@@ -112,10 +141,31 @@ impl Catalog {
     }
 }
 
+/// SQL that is true for the data or delete files `d` that matter. Parameter 1 is the snapshot.
+fn wanted(query: &ContentsQuery) -> String {
+    match query.changed_since {
+        None => live("d"),
+        Some(first) => {
+            format!(
+                "d.begin_snapshot <= $1 AND (d.end_snapshot IS NULL OR d.end_snapshot >= {first})"
+            )
+        }
+    }
+}
+
+fn rewrites(db: &mut dyn Backend, query: &ContentsQuery) -> Result<Vec<SnapshotId>> {
+    let Some(first) = query.changed_since else { return Ok(Vec::new()) };
+    let records = snapshots::since(db, SnapshotId(first.0 - 1))?.into_iter();
+    let rewrites = records.filter(|record| {
+        record.changes.made_to(query.table).any(|kind| kind == ChangeKind::RewriteDelete)
+    });
+    Ok(rewrites.map(|record| record.snapshot.id).collect())
+}
+
 /// The `WHERE` clause, over the alias `d`, and its parameters, for the files that may match.
 fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
     let mut params = cells![query.snapshot, query.table].to_vec();
-    let mut clause = format!("{} AND d.table_id = $2", live("d"));
+    let mut clause = format!("{} AND d.table_id = $2", wanted(query));
     for range in &query.ranges {
         if let Some(excluded) = prune::excluded_files(db, range, &mut params) {
             clause += &format!(" AND d.data_file_id NOT IN ({excluded})");
@@ -128,7 +178,7 @@ fn data_files(db: &mut dyn Backend, query: &ContentsQuery) -> Result<BTreeMap<Fi
     let (clause, params) = candidates(db, query);
     let sql = format!(
         "SELECT data_file_id, path, path_is_relative, file_format, record_count, file_size_bytes, \
-         footer_size, row_id_start, begin_snapshot, partial_max, encryption_key, mapping_id \
+         footer_size, row_id_start, begin_snapshot, partial_max, encryption_key, mapping_id, end_snapshot \
          FROM ducklake_data_file d WHERE {clause}"
     );
     let mut mappings = HashMap::new();
@@ -141,13 +191,15 @@ fn data_files(db: &mut dyn Backend, query: &ContentsQuery) -> Result<BTreeMap<Fi
             mappings.insert(id, Arc::new(mapping::load(db, id)?));
         }
         let file = DataFile {
+            id: row.get(0)?,
             path,
             record_count: row.get(4)?,
             size: row.get(5)?,
             footer_size: row.get(6)?,
             row_id_start: row.get(7)?,
             begin_snapshot: Some(SnapshotId(row.get(8)?)),
-            has_later_rows: row.get::<Option<i64>>(9)?.is_some_and(|last| last > query.snapshot.0),
+            partial_max: row.get::<Option<i64>>(9)?.map(SnapshotId),
+            end_snapshot: row.get::<Option<i64>>(12)?.map(SnapshotId),
             is_encrypted: row.get::<Option<String>>(10)?.is_some(),
             mapping: mapping_id.and_then(|id| mappings.get(&id).cloned()),
             ..DataFile::default()
@@ -171,16 +223,22 @@ fn check_deletes_are_kept(db: &mut dyn Backend, query: &ContentsQuery) -> Result
     let sql = "SELECT min(d.begin_snapshot) FROM ducklake_delete_file v \
                JOIN ducklake_data_file d ON d.data_file_id = v.data_file_id \
                WHERE v.begin_snapshot > $1 AND v.table_id = $2 AND v.format = 'puffin'";
-    let first = db.query(sql, cells![query.snapshot, query.table])?.pop();
+    let earliest = query.changed_since.unwrap_or(query.snapshot);
+    let first = db.query(sql, cells![earliest, query.table])?.pop();
     let Some(Some(written)) = first.map(|row| row.get(0)).transpose()? else { return Ok(()) };
-    let traces = "SELECT 1 FROM ducklake_delete_file WHERE $1 BETWEEN begin_snapshot \
-                  AND coalesce(partial_max, begin_snapshot) AND table_id = $2 \
-                  UNION ALL SELECT 1 FROM ducklake_data_file WHERE end_snapshot = $1 AND table_id = $2";
+    let mut traces = "SELECT 1 FROM ducklake_delete_file WHERE $1 BETWEEN begin_snapshot \
+                      AND coalesce(partial_max, begin_snapshot) AND table_id = $2 \
+                      UNION ALL SELECT 1 FROM ducklake_data_file WHERE end_snapshot = $1 AND table_id = $2"
+        .to_owned();
+    let inlined = inlined::deletes_table(query.table);
+    if db.has_table(&inlined)? {
+        traces += &format!(" UNION ALL SELECT 1 FROM {inlined} WHERE begin_snapshot = $1");
+    }
     for record in snapshots::since(db, SnapshotId(written))? {
         let id = record.snapshot.id;
         let deleted =
             record.changes.made_to(query.table).any(|kind| kind == ChangeKind::DeletedFromTable);
-        if id <= query.snapshot && deleted && db.query(traces, cells![id, query.table])?.is_empty()
+        if id <= query.snapshot && deleted && db.query(&traces, cells![id, query.table])?.is_empty()
         {
             return Err(Error::corrupt(format!(
                 "the table cannot be read at snapshot {}: DuckDB has not kept the deletion vector of snapshot {id}",
@@ -198,9 +256,9 @@ fn add_deletes(
     files: &mut BTreeMap<FileId, DataFile>,
 ) -> Result<()> {
     let sql = format!(
-        "SELECT data_file_id, path, path_is_relative, format, file_size_bytes, footer_size \
-         FROM ducklake_delete_file d WHERE {} AND table_id = $2",
-        live("d")
+        "SELECT data_file_id, path, path_is_relative, format, file_size_bytes, footer_size, \
+         delete_file_id, begin_snapshot FROM ducklake_delete_file d WHERE {} AND table_id = $2",
+        wanted(query)
     );
     for row in db.query(&sql, cells![query.snapshot, query.table])? {
         let Some(file) = files.get_mut(&FileId(row.get(0)?)) else { continue };
@@ -208,52 +266,23 @@ fn add_deletes(
         let is_deletion_vector =
             check_format(&path, row.get(3)?, &["parquet", "puffin"])? == "puffin";
         file.delete_files.push(DeleteFile {
+            id: FileId(row.get(6)?),
+            begin_snapshot: SnapshotId(row.get(7)?),
             path,
             is_deletion_vector,
             size: row.get(4)?,
             footer_size: row.get(5)?,
         });
     }
-    // This table is made on first use and listed nowhere. Its `row_id` is a position in the file.
-    let table = format!("ducklake_inlined_delete_{}", query.table);
+    let table = inlined::deletes_table(query.table);
     if db.has_table(&table)? {
-        let sql = format!("SELECT file_id, row_id FROM {table} WHERE begin_snapshot <= $1");
+        let sql = format!(
+            "SELECT file_id, row_id, begin_snapshot FROM {table} WHERE begin_snapshot <= $1"
+        );
         for row in db.query(&sql, cells![query.snapshot])? {
             if let Some(file) = files.get_mut(&FileId(row.get(0)?)) {
-                file.inlined_deletes.push(row.get(1)?);
+                file.inlined_deletes.push((row.get(1)?, SnapshotId(row.get(2)?)));
             }
-        }
-    }
-    Ok(())
-}
-
-fn add_stats(
-    db: &mut dyn Backend,
-    query: &ContentsQuery,
-    files: &mut BTreeMap<FileId, DataFile>,
-) -> Result<()> {
-    let (Some((&first, _)), Some((&last, _))) = (files.first_key_value(), files.last_key_value())
-    else {
-        return Ok(());
-    };
-    let sql = "SELECT data_file_id, value_count, null_count, min_value, max_value, contains_nan \
-               FROM ducklake_file_column_stats \
-               WHERE table_id = $1 AND column_id = $2 AND data_file_id BETWEEN $3 AND $4";
-    for column in &query.stats_for {
-        for row in db.query(sql, cells![query.table, column.id, first, last])? {
-            let Some(file) = files.get_mut(&FileId(row.get(0)?)) else { continue };
-            // What cannot be read is unknown, and prunes nothing.
-            let (value_count, null_count) = match (row.get(1).ok(), row.get(2).ok()) {
-                (Some(0), Some(0)) => (None, None),
-                counts => counts,
-            };
-            let bounds = row.get::<String>(3).ok().zip(row.get::<String>(4).ok());
-            let bounds = bounds
-                .and_then(|(min, max)| ColumnStats::parse_bounds(&min, &max, &column.column_type));
-            file.stats.insert(
-                column.id,
-                ColumnStats { value_count, null_count, bounds, contains_nan: row.get(5).ok() },
-            );
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use lake_spec::{Result, SnapshotId, Time};
 
 use crate::backend::{Backend, Row, cells};
-use crate::{Catalog, SnapshotRecord};
+use crate::{Catalog, CommitInfo};
 
 /// One such change.
 #[derive(Debug, Clone)]
@@ -20,18 +20,41 @@ pub struct Event {
     pub detail: String,
 }
 
-/// Records an event that came with a commit.
-pub(crate) fn record(
-    db: &mut dyn Backend,
-    commit: &SnapshotRecord,
-    kind: &str,
-    detail: &str,
-) -> Result<()> {
-    db.execute(
-        "INSERT INTO lake_event SELECT coalesce(max(event_id), 0) + 1, $1, $2, $3, $4, $5 FROM lake_event",
-        cells![commit.snapshot.time, commit.snapshot.id, commit.info.author.as_deref(), kind, detail],
-    )
-    .map(drop)
+/// Records the events of one commit.
+pub(crate) struct Recorder<'a> {
+    pub(crate) time: Time,
+    pub(crate) after_snapshot: SnapshotId,
+    pub(crate) info: &'a CommitInfo,
+    /// The detail of each so far.
+    pub(crate) recorded: Vec<String>,
+}
+
+impl Recorder<'_> {
+    /// Returns the event's id.
+    pub(crate) fn record(
+        &mut self,
+        db: &mut dyn Backend,
+        kind: &str,
+        detail: String,
+    ) -> Result<i64> {
+        let last = db.query("SELECT coalesce(max(event_id), 0) FROM lake_event", &[])?.pop();
+        let id = last.map_or(Ok(0), |row| row.get::<i64>(0))? + 1;
+        let author = self.info.author.as_deref();
+        db.insert(
+            "lake_event",
+            cells![id, self.time, self.after_snapshot, author, kind, &*detail],
+        )?;
+        self.recorded.push(detail);
+        Ok(id)
+    }
+
+    /// What was done on purpose, with the commit's message as the reason.
+    pub(crate) fn with_reason(&self, detail: String) -> String {
+        match &self.info.message {
+            Some(reason) => format!("{detail} ({reason})"),
+            None => detail,
+        }
+    }
 }
 
 impl Catalog {

@@ -16,6 +16,8 @@ pub struct ObjectName {
     pub is_table: bool,
     /// The snapshot that created or renamed it.
     pub begin_snapshot: SnapshotId,
+    /// The one that dropped or renamed it.
+    pub end_snapshot: Option<SnapshotId>,
     /// The schema's name, then its own unless it is the schema.
     pub parts: Vec<String>,
 }
@@ -25,18 +27,19 @@ impl Catalog {
     pub fn names(&self) -> Result<Vec<ObjectName>> {
         let members = ["table", "view", "macro"].map(|kind| {
             format!(
-                " UNION ALL SELECT o.{kind}_id, o.begin_snapshot, '{kind}', s.schema_name, o.{kind}_name \
+                " UNION ALL SELECT o.{kind}_id, o.begin_snapshot, '{kind}', s.schema_name, o.{kind}_name, o.end_snapshot \
                  FROM ducklake_{kind} o JOIN ducklake_schema s ON s.schema_id = o.schema_id"
             )
         });
         let sql = format!(
-            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL FROM ducklake_schema{} ORDER BY 2",
+            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL, end_snapshot FROM ducklake_schema{} ORDER BY 2",
             members.concat()
         );
         let name = |row: &Row| {
             Ok(ObjectName {
                 id: row.get(0)?,
                 begin_snapshot: SnapshotId(row.get(1)?),
+                end_snapshot: row.get::<Option<i64>>(5)?.map(SnapshotId),
                 is_table: matches!(&*row.get::<String>(2)?, "table" | "view"),
                 parts: [row.get::<Option<String>>(3)?, row.get(4)?].into_iter().flatten().collect(),
             })

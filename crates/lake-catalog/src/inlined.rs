@@ -14,13 +14,15 @@ const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
 /// SQLite's limit on the columns of a table.
 const MAX_COLUMNS: usize = 2000;
 
-/// The live rows of one inlined table.
+/// Rows of one inlined table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct InlinedRows {
     /// The columns as they were when these rows were written.
     pub columns: Vec<Column>,
     /// The rows, by row id.
     pub rows: Vec<InlinedRow>,
+    /// The id of rows that are not committed yet.
+    pub new_part: Option<i64>,
 }
 
 /// One inlined row.
@@ -28,8 +30,12 @@ pub struct InlinedRows {
 pub struct InlinedRow {
     /// Stays the same through updates.
     pub row_id: i64,
+    /// Whether the row is new, and gets its real id at commit.
+    pub is_id_provisional: bool,
     /// The snapshot that wrote this version; `None` until commit.
     pub snapshot: Option<SnapshotId>,
+    /// The snapshot that deleted or updated it.
+    pub end_snapshot: Option<SnapshotId>,
     /// A value for each of the columns.
     pub values: Vec<Value>,
 }
@@ -53,7 +59,7 @@ pub(crate) fn fits_bigint(column_type: &ColumnType) -> bool {
 }
 
 /// The names and schema versions of a table's inlined tables, oldest first.
-fn list(db: &mut dyn Backend, table: TableId) -> Result<Vec<(String, i64)>> {
+pub(crate) fn list(db: &mut dyn Backend, table: TableId) -> Result<Vec<(String, i64)>> {
     let sql = "SELECT table_name, schema_version FROM ducklake_inlined_data_tables \
                WHERE table_id = $1 ORDER BY schema_version";
     db.query(sql, cells![table])?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
@@ -79,9 +85,16 @@ pub(crate) fn read(
     for (name, version) in
         list(db, query.table)?.into_iter().filter(|entry| entry.1 <= schema_version)
     {
-        let sql =
-            format!("SELECT * FROM {} i WHERE {} ORDER BY row_id", quote_name(&name), live("i"));
-        let rows = db.query(&sql, cells![query.snapshot])?;
+        let select = |wanted: &str| {
+            format!("SELECT * FROM {} i WHERE {wanted} ORDER BY row_id", quote_name(&name))
+        };
+        let rows = match query.changed_since {
+            None => db.query(&select(&live("i")), cells![query.snapshot])?,
+            Some(first) => db.query(
+                &select("begin_snapshot BETWEEN $1 AND $2 OR end_snapshot BETWEEN $1 AND $2"),
+                cells![first, query.snapshot],
+            )?,
+        };
         if rows.is_empty() {
             continue;
         }
@@ -93,7 +106,7 @@ pub(crate) fn read(
         })?;
         let columns =
             stored.into_iter().filter(|column| query.columns.contains(&column.id)).collect();
-        all.push(InlinedRows { columns, rows });
+        all.push(InlinedRows { columns, rows, new_part: None });
     }
     Ok(all)
 }
@@ -103,13 +116,20 @@ fn decode_row(row: Row, stored: &[Column], query: &ContentsQuery) -> Result<Inli
         return Err(Error::corrupt("their columns are not those of their table"));
     }
     let (row_id, snapshot) = (row.get(0)?, Some(SnapshotId(row.get(1)?)));
+    let end_snapshot = row.get::<Option<i64>>(2)?.map(SnapshotId);
     let cells = row.0.into_iter().skip(SYSTEM_COLUMNS.len()).zip(stored);
     let values =
         cells.filter(|(_, column)| query.columns.contains(&column.id)).map(|(cell, column)| {
             decode(cell, column)
                 .map_err(|error| error.context(format!("column {}", sql_name(&column.name))))
         });
-    Ok(InlinedRow { row_id, snapshot, values: values.collect::<Result<_>>()? })
+    Ok(InlinedRow {
+        row_id,
+        is_id_provisional: false,
+        snapshot,
+        end_snapshot,
+        values: values.collect::<Result<_>>()?,
+    })
 }
 
 fn decode(cell: Cell, column: &Column) -> Result<Value> {
@@ -175,4 +195,11 @@ pub(crate) fn insert(
     let mut row = cells![row_id, snapshot, Cell::Null].to_vec();
     row.extend(values.iter().zip(columns).map(|(value, column)| encode(value, column)));
     db.insert(&quote_name(name), &row)
+}
+
+/// The table of a table's inlined deletes, which is made on first use and listed nowhere.
+///
+/// Its `row_id` is a position in the file.
+pub(crate) fn deletes_table(table: TableId) -> String {
+    format!("ducklake_inlined_delete_{table}")
 }

@@ -111,17 +111,18 @@ const OWN_TABLES: [(&str, &str); 1] = [(
 )];
 
 /// So that reading one table costs the same however large the others are.
-const INDEXES: [(&str, &str); 7] = [
+const INDEXES: [(&str, &str); 8] = [
     ("data_file", "table_id"),
     ("delete_file", "table_id"),
     ("file_column_stats", "table_id, column_id"),
+    ("file_partition_value", "table_id"),
     ("column", "table_id"),
     ("table_column_stats", "table_id, column_id"),
     ("schema_versions", "table_id"),
     ("inlined_data_tables", "table_id"),
 ];
 
-fn create_table(db: &mut dyn Backend, name: &str, columns: &str) -> Result<()> {
+pub(crate) fn create_table(db: &mut dyn Backend, name: &str, columns: &str) -> Result<()> {
     let define = |column: &str| {
         let mut parts = column.split(':');
         let name = parts.next().unwrap_or_default();

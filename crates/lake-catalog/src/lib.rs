@@ -9,6 +9,7 @@
 //!
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
 
+mod amendments;
 mod backend;
 mod catalog;
 mod change;
@@ -17,6 +18,7 @@ mod commit;
 mod contents;
 mod definitions;
 mod events;
+mod file_values;
 mod history;
 mod inlined;
 mod layout;
@@ -24,18 +26,21 @@ mod mapping;
 mod objects;
 mod options;
 mod prune;
+mod row_changes;
 mod snapshots;
 
+pub use amendments::Amendment;
 pub use catalog::{Access, Catalog, State};
-pub use change::{Change, ChangeSet, NewFile, NewRows, Requirement, Stats};
-pub use commit::{Commit, CommitInfo, RetryPolicy};
+pub use change::{Change, ChangeSet, Requirement};
+pub use commit::{Commit, CommitInfo, Committed, RetryPolicy};
 pub use contents::{Contents, ContentsQuery, DataFile, DeleteFile};
 pub use definitions::{Macro, MacroOverload, MacroParameter, View};
 pub use events::Event;
 pub use history::ObjectName;
 pub use inlined::{InlinedRow, InlinedRows, can_inline};
 pub use mapping::MappedField;
-pub use objects::{Objects, Schema, Table};
-pub use options::Options;
+pub use objects::{Objects, Schema, SortKey, Table};
+pub use options::{OptionChange, OptionScope, Options};
 pub use prune::ColumnRange;
+pub use row_changes::{FileDelete, NewDeleteFile, NewFile, NewRows, Removal, Stats};
 pub use snapshots::{At, Snapshot, SnapshotRecord};

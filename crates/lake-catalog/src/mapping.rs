@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use lake_spec::{ColumnId, Error, MappingId, Result};
+use lake_spec::{ColumnId, Error, MappingId, Result, TableId};
 use serde::{Deserialize, Serialize};
 
+use crate::Table;
 use crate::backend::{Backend, cells};
 
 /// A field of such a file, or a folder in its path.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MappedField {
     /// The name in the file.
     pub name: String,
@@ -49,4 +50,25 @@ fn children(by_parent: &mut ByParent, parent: Option<i64>) -> Vec<MappedField> {
     fields
         .map(|(id, field)| MappedField { children: children(by_parent, Some(id)), ..field })
         .collect()
+}
+
+/// Leaves out the fields whose columns the table no longer has, since their ids are free again.
+pub(crate) fn insert(
+    db: &mut dyn Backend,
+    id: i64,
+    (table_id, table): (TableId, &Table),
+    fields: &[MappedField],
+) -> Result<()> {
+    db.insert("ducklake_column_mapping", cells![id, table_id, "map_by_name"])?;
+    let mut waiting: Vec<_> = fields.iter().rev().map(|field| (None::<i64>, field)).collect();
+    let mut number = 0;
+    while let Some((parent, field)) = waiting.pop() {
+        if table.column(field.target).is_some() {
+            let row = cells![id, number, &*field.name, field.target, parent, field.is_partition];
+            db.insert("ducklake_name_mapping", row)?;
+            waiting.extend(field.children.iter().rev().map(|child| (Some(number), child)));
+            number += 1;
+        }
+    }
+    Ok(())
 }

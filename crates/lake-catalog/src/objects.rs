@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lake_spec::{Column, Error, Result, SchemaId, SnapshotId, StoredPath, TableId, same_name};
+use lake_spec::{
+    Column, ColumnId, Comment, Error, PartitionKey, Result, SchemaId, SnapshotId, StoredPath,
+    TableId, Transform, same_name,
+};
 use uuid::Uuid;
 
 use crate::backend::{Backend, Row, cells};
@@ -31,8 +34,40 @@ pub struct Table {
     pub path: StoredPath,
     pub columns: Vec<Column>,
     pub comment: Option<String>,
-    /// The transform of each partition key, such as `year` or `bucket(4)`.
-    pub partition_transforms: Vec<String>,
+    pub partition_keys: Vec<PartitionKey>,
+    pub sort_keys: Vec<SortKey>,
+    /// The highest that was ever used. Files may still hold the values of a dropped column.
+    pub last_column_id: ColumnId,
+}
+
+/// A row of `ducklake_sort_expression`.
+#[derive(Debug, Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct SortKey {
+    /// In DuckDB's SQL, with columns by name.
+    pub expression: String,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+impl Table {
+    /// The column or field with this id.
+    pub fn column(&self, id: ColumnId) -> Option<&Column> {
+        self.columns.iter().flat_map(Column::walk).find(|column| column.id == id)
+    }
+
+    /// Whether the two have the same columns, with the same defaults and `NOT NULL`s.
+    pub(crate) fn has_columns_of(&self, other: &Self) -> bool {
+        let unlabelled = |column: &Column| Column { comment: Comment::Unset, ..column.clone() };
+        self.columns.iter().map(unlabelled).eq(other.columns.iter().map(unlabelled))
+    }
+
+    /// Whether more than the name and the comments differ.
+    pub(crate) fn is_altered_from(&self, old: &Self) -> bool {
+        !self.has_columns_of(old)
+            || self.partition_keys != old.partition_keys
+            || self.sort_keys != old.sort_keys
+    }
 }
 
 /// Everything that has a name at one snapshot.
@@ -104,11 +139,24 @@ impl Objects {
         {
             comments.insert(row.get::<i64>(0)?, row.get::<Option<String>>(1)?);
         }
-        let mut transforms: HashMap<i64, Vec<String>> = HashMap::new();
-        let keys = "o.table_id, c.transform FROM ducklake_partition_info o \
+        let mut partition_keys: HashMap<i64, Vec<_>> = HashMap::new();
+        let keys = "o.table_id, c.column_id, c.transform FROM ducklake_partition_info o \
                     JOIN ducklake_partition_column c ON c.partition_id = o.partition_id";
         for row in select(keys, "ORDER BY c.partition_key_index")? {
-            transforms.entry(row.get(0)?).or_default().push(row.get(1)?);
+            partition_keys.entry(row.get(0)?).or_default().push(partition_key(&row, 1)?);
+        }
+        let mut sort_keys: HashMap<i64, Vec<_>> = HashMap::new();
+        let keys = "o.table_id, e.expression, e.sort_direction, e.null_order FROM ducklake_sort_info o \
+                    JOIN ducklake_sort_expression e ON e.sort_id = o.sort_id";
+        // DuckDB passes over the keys of other dialects too.
+        for row in select(keys, "AND e.dialect = 'duckdb' ORDER BY e.sort_key_index")? {
+            let is =
+                |index, word| row.get::<String>(index).is_ok_and(|text| same_name(&text, word));
+            sort_keys.entry(row.get(0)?).or_default().push(SortKey {
+                expression: row.get(1)?,
+                descending: is(2, "DESC"),
+                nulls_first: is(3, "NULLS_FIRST"),
+            });
         }
 
         let mut objects = Self::default();
@@ -118,7 +166,10 @@ impl Objects {
             let (id, uuid, name) = (SchemaId(row.get(0)?), uuid(&row, 1)?, row.get(2)?);
             objects.schemas.push(Schema { id, uuid, name, path: stored_path(&row, 3)? });
         }
-        let tables = "table_id, table_uuid, schema_id, table_name, path, path_is_relative FROM ducklake_table o";
+        let tables = "table_id, table_uuid, schema_id, table_name, path, path_is_relative, \
+                      used.id FROM ducklake_table o LEFT JOIN \
+                      (SELECT table_id AS of_table, max(column_id) AS id FROM ducklake_column GROUP BY table_id) used \
+                      ON used.of_table = o.table_id";
         for row in select(tables, "ORDER BY table_id")? {
             let id = TableId(row.get(0)?);
             objects.tables.push(Arc::new(Table {
@@ -129,7 +180,9 @@ impl Objects {
                 path: stored_path(&row, 4)?,
                 columns: columns.remove(&id).unwrap_or_default(),
                 comment: comments.remove(&id.0).flatten(),
-                partition_transforms: transforms.remove(&id.0).unwrap_or_default(),
+                partition_keys: partition_keys.remove(&id.0).unwrap_or_default(),
+                sort_keys: sort_keys.remove(&id.0).unwrap_or_default(),
+                last_column_id: ColumnId(row.get::<Option<i64>>(6)?.unwrap_or(0)),
             }));
         }
         objects.views = definitions::load_views(db, snapshot)?;
@@ -139,6 +192,12 @@ impl Objects {
         objects.macros = definitions::load_macros(db, snapshot)?;
         Ok(objects)
     }
+}
+
+/// The `column_id` at `index` and the `transform` after it.
+pub(crate) fn partition_key(row: &Row, index: usize) -> Result<PartitionKey> {
+    let transform = Transform::parse(&row.get::<String>(index + 1)?);
+    Ok(PartitionKey { column: ColumnId(row.get(index)?), transform })
 }
 
 pub(crate) fn uuid(row: &Row, index: usize) -> Result<Uuid> {

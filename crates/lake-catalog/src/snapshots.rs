@@ -103,6 +103,11 @@ pub(crate) fn since(db: &mut dyn Backend, after: SnapshotId) -> Result<Vec<Snaps
 }
 
 impl Catalog {
+    /// The id that the next snapshot will have, unless another commit comes first.
+    pub fn next_snapshot(&self) -> Result<SnapshotId> {
+        self.read(|db| find(db, None)).map(|head| SnapshotId(head.id.0 + 1))
+    }
+
     /// Every snapshot up to `last` that has not expired, oldest first.
     pub fn snapshots(&self, last: SnapshotId) -> Result<Vec<SnapshotRecord>> {
         let mut records = self.read(|db| since(db, SnapshotId(-1)))?;

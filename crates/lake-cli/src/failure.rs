@@ -29,6 +29,11 @@ impl Failure {
         Self { code: WRONG_USAGE, ..Self::new(message) }
     }
 
+    /// What was looked for has been found and printed, and the exit code alone is to say so.
+    pub(crate) fn found() -> Self {
+        Self::new("")
+    }
+
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -38,7 +43,9 @@ impl Failure {
     }
 
     pub(crate) fn report(&self) {
-        tell(format_args!("error: {}", self.message));
+        if !self.message.is_empty() {
+            tell(format_args!("error: {}", self.message));
+        }
         self.position.iter().for_each(tell);
         if let Some(hint) = &self.hint {
             tell(format_args!("hint: {hint}"));

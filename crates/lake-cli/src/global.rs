@@ -71,11 +71,11 @@ impl Global {
         options
     }
 
-    pub(crate) async fn create(&self, location: &Path) -> Result<Lake> {
+    pub(crate) async fn create(&self, location: &Path, author: Option<&str>) -> Result<Lake> {
         if self.at.is_some() {
             return Err(Failure::usage("a new lake has no past for --at to read"));
         }
-        Ok(self.options().create(location).await?)
+        Ok(author.into_iter().fold(self.options(), OpenOptions::author).create(location).await?)
     }
 
     async fn open(&self) -> Result<Lake> {

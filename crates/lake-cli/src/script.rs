@@ -7,7 +7,7 @@ use lake_engine::{Outcome, Position, Session, Statement, Transaction};
 
 use crate::failure::{Failure, Result};
 use crate::interrupt::{Interrupt, interruptible};
-use crate::output::{self, Format, Style, confirm, count, tell, tell_notes};
+use crate::output::{self, Format, Style, confirm, count, counts, tell, tell_notes};
 
 pub(crate) struct Script {
     file: Option<String>,
@@ -164,6 +164,7 @@ impl Runner {
 
 pub(crate) async fn report(outcome: Outcome, style: Style) -> Result {
     tell_notes(&outcome.notes);
+    outcome.counts.map(counts).iter().for_each(tell);
     outcome.commit.iter().for_each(confirm);
     match outcome.rows {
         Some(rows) => output::print(rows, style).await,

@@ -173,6 +173,22 @@ impl Catalogs {
         })
     }
 
+    /// The table of `scope` that a function's arguments name. `table` may hold the schema too.
+    pub(crate) fn argument_name(
+        &self,
+        scope: &Scope,
+        schema: Option<String>,
+        table: String,
+    ) -> TableName {
+        if let Some(schema) = schema.filter(|schema| !schema.is_empty()) {
+            return TableName::new(schema, table);
+        }
+        let current = (self.current.catalog == scope.name)
+            .then(|| TableName::new(&self.current.schema, &table));
+        let (dotted, bare) = (TableName::from(&table), TableName(vec![table]));
+        current.into_iter().chain([bare]).find(|name| scope.has_relation(name)).unwrap_or(dotted)
+    }
+
     pub(crate) fn find_macro<'a>(
         &'a self,
         name: &'a [String],

@@ -18,6 +18,8 @@ pub struct Error {
     /// The bytes of a script that it is about, and then their line and column.
     span: Option<Span>,
     position: Option<Box<Position>>,
+    /// Whether its transaction has used up an input, and so cannot simply be run again.
+    pub(crate) is_final: bool,
 }
 
 impl Error {
@@ -118,7 +120,7 @@ impl std::error::Error for Error {}
 #[doc(hidden)]
 impl From<lake_spec::Error> for Error {
     fn from(cause: lake_spec::Error) -> Self {
-        Self { cause, span: None, position: None }
+        Self { cause, span: None, position: None, is_final: false }
     }
 }
 

@@ -46,6 +46,7 @@ impl Transaction {
         options: &ReadOptions,
     ) -> Result<Imported> {
         let (options, gate) = (options.clone(), self.settings.files);
+        self.has_read_pipe |= !path.as_ref().is_file();
         let (pending, name) =
             self.start_writing_to(&table.into(), mode != ImportMode::Append).await?;
         let path = path.as_ref().to_owned();
@@ -62,7 +63,7 @@ impl Transaction {
             Some(table) => {
                 let shape = Shape::new(table, name, &source.columns, Casts::Exact)
                     .map_err(|error| error.context(thing))?;
-                (pending.insert(&shape, rows).await?, 0)
+                (pending.insert(shape, rows).await?, 0)
             }
             None => {
                 let schema = pending.scope.schema_name_of(&name)?;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 use lake_catalog::Catalog;
+use lake_spec::SnapshotId;
+use parking_lot::Mutex;
 
 use crate::data_path::DataPath;
 use crate::runtime::blocking;
@@ -23,6 +25,8 @@ pub(crate) struct Shared {
     pub(crate) data: DataPath,
     pub(crate) storage: Storage,
     pub(crate) options: OpenOptions,
+    /// The last snapshot that was committed through this handle.
+    pub(crate) last_commit: Mutex<Option<SnapshotId>>,
 }
 
 impl std::fmt::Debug for Lake {

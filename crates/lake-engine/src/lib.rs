@@ -25,8 +25,10 @@
 //! # A tour
 //!
 //! - [`Lake`] is a cheap handle, made by [`Lake::open`], [`Lake::create`] or [`OpenOptions`].
-//! - A [`Transaction`] writes: SQL, Arrow streams and files, as one snapshot or not at all.
-//! - A [`Reader`] reads one snapshot: its tables, their labels and files, and the history so far.
+//! - A [`Transaction`] writes: SQL, Arrow streams and files, whole or by key, as one snapshot or
+//!   not at all.
+//! - A [`Reader`] reads one snapshot: its tables, their labels and files, and the history so far,
+//!   down to each changed cell.
 //! - A [`Session`] is one connection's worth of SQL, with `BEGIN` and `COMMIT`.
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
@@ -34,20 +36,29 @@
 //! Everything runs on Tokio. Use the re-exported [`arrow`], [`datafusion`] and [`object_store`], so
 //! that their versions match.
 
+mod add_files;
+mod amend;
 mod catalogs;
 mod data_path;
+mod diff;
 mod error;
 mod export;
+mod feed;
 mod import;
 mod inspect;
+mod keyed;
 mod lake;
 mod location;
 mod names;
 mod open;
+mod options;
 mod params;
+mod pipe;
 mod position;
 mod reader;
 mod register;
+mod restore;
+mod retries;
 mod rows;
 mod runtime;
 mod scan;
@@ -60,13 +71,18 @@ pub mod text;
 mod transaction;
 mod write;
 
+pub use add_files::AddFilesOptions;
+pub use amend::Amendment;
 pub use datafusion;
 pub use datafusion::arrow;
+pub use diff::DiffOptions;
 pub use error::{Error, Result};
+pub use feed::Report;
 pub use import::{ImportMode, Imported, find_files};
 pub use inspect::{
     ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo, TableSummary,
 };
+pub use keyed::{Applied, ApplyMode, ApplyOptions};
 pub use lake::Lake;
 pub use lake_formats::{Format, ReadOptions, WriteOptions};
 pub use lake_spec::ErrorKind;
@@ -74,11 +90,14 @@ pub use lake_spec::arrow::LABEL_KEY;
 pub use names::TableName;
 pub use object_store;
 pub use open::OpenOptions;
+pub use options::{OptionInfo, OptionScope};
 pub use params::Params;
 pub use position::Position;
 pub use reader::{At, Reader};
+pub use restore::Restored;
+pub use retries::Retries;
 pub use rows::Rows;
-pub use session::{Outcome, Session};
+pub use session::{Outcome, RowCounts, Session};
 pub use sql::Statement;
 pub use transaction::{Commit, Transaction};
 pub use uuid::Uuid;

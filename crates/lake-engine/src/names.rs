@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lake_spec::{Column, fold, same_name, split_name, sql_name};
+use lake_spec::{Column, Value, fold, quote_text, same_name, split_name, sql_name};
 
 use crate::{Error, Result};
 
@@ -115,4 +115,15 @@ pub(crate) fn find_column<'a>(
         let known = columns.iter().map(|column| (column.name.clone(), sql_name(&column.name)));
         unknown(format!("column {} in {table}", sql_name(name)), name, known.collect())
     })
+}
+
+/// `USUBJID = '01-701-1015', AESEQ = 1`.
+pub(crate) fn shown_key(parts: Vec<(&Column, Value)>) -> String {
+    let part = |(column, value): (&Column, Value)| {
+        let text = value.to_text(column);
+        let text =
+            text.map(|text| if column.column_type.is_numeric() { text } else { quote_text(&text) });
+        format!("{} = {}", sql_name(&column.name), text.as_deref().unwrap_or("NULL"))
+    };
+    parts.into_iter().map(part).collect::<Vec<_>>().join(", ")
 }

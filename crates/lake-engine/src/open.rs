@@ -215,6 +215,9 @@ impl OpenOptions {
             info: &info,
             settings: &settings,
             clock: &clock,
+            redate: &|_, _| {
+                Err(lake_spec::Error::new(ErrorKind::Internal, "a new lake has no deletes"))
+            },
         };
         let catalog = Catalog::create_sqlite(&path, &first)?;
         Ok(self.into_lake(path, catalog, data))
@@ -222,6 +225,13 @@ impl OpenOptions {
 
     fn into_lake(self, path: PathBuf, catalog: Catalog, data: DataPath) -> Lake {
         let storage = Storage::new(&self.stores, &data.base);
-        Lake(Arc::new(crate::lake::Shared { path, catalog, data, storage, options: self }))
+        Lake(Arc::new(crate::lake::Shared {
+            path,
+            catalog,
+            data,
+            storage,
+            options: self,
+            last_commit: None.into(),
+        }))
     }
 }

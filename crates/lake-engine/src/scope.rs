@@ -1,12 +1,14 @@
 //! What a statement sees: one snapshot, with its own transaction's changes on top.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lake_catalog::{ChangeSet, Objects, Schema, State, Table, View};
-use lake_spec::{SchemaId, same_name, sql_name};
+use lake_spec::{SchemaId, SnapshotId, TableId, same_name, sql_name};
 
 use crate::names::{CATALOG_NAME, DEFAULT_SCHEMA, TEMPORARY_CATALOG, unknown};
 use crate::runtime::blocking;
+use crate::scan::Positions;
 use crate::{At, Error, Lake, Result, TableName};
 
 #[derive(Debug, Clone)]
@@ -16,6 +18,8 @@ pub(crate) struct Scope {
     pub(crate) lake: Lake,
     pub(crate) state: State,
     pub(crate) changes: Arc<ChangeSet>,
+    /// The rows that the transaction has deleted, which become changes when it commits.
+    pub(crate) deleted: BTreeMap<TableId, Arc<Positions>>,
     /// Whether the snapshot was asked for, rather than simply the latest.
     pub(crate) is_pinned: bool,
 }
@@ -34,6 +38,7 @@ impl Scope {
             lake: lake.clone(),
             state,
             changes,
+            deleted: BTreeMap::new(),
             is_pinned: at.is_some(),
         })
     }
@@ -57,6 +62,21 @@ impl Scope {
                 "snapshot {wanted} was committed after this transaction began"
             ))),
         }
+    }
+
+    /// The same snapshot without the transaction's changes.
+    pub(crate) fn committed(&self) -> Self {
+        let changes = Arc::new(ChangeSet::new(Arc::clone(&self.state.objects)));
+        Self { changes, deleted: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// The first snapshot of a range that starts at `at`, for which a time rounds up.
+    pub(crate) fn first_from(&self, at: At) -> Result<SnapshotId> {
+        let lake_catalog::At::Time(time) = at.0 else { return Ok(self.at(at)?.state.snapshot.id) };
+        let last = self.state.snapshot.id;
+        let mut records = self.lake.0.catalog.snapshots(last)?.into_iter();
+        let first = records.find(|record| record.snapshot.time >= time);
+        Ok(first.map_or(SnapshotId(last.0 + 1), |record| record.snapshot.id))
     }
 
     pub(crate) fn is_temporary(&self) -> bool {

@@ -5,9 +5,10 @@ use futures::TryStreamExt;
 use crate::names::TEMPORARY_CATALOG;
 use crate::settings::{FileGate, Settings};
 use crate::sql::Control;
-use crate::{At, Commit, Error, Params, Result, Rows, Statement, Transaction};
+use crate::{At, Commit, Error, Params, Result, Retries, Rows, Statement, Transaction};
 
-/// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits.
+/// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits, and
+/// is run again if another commit conflicts with it.
 ///
 /// ```
 /// # #[tokio::main]
@@ -37,12 +38,40 @@ pub struct Session {
 pub struct Outcome {
     /// The rows of a query.
     pub rows: Option<Rows>,
-    /// How many rows a write stored in a table or a file.
+    /// How many rows a write stored in a table or a file, changed or deleted.
     pub rows_written: Option<u64>,
+    /// For `UPDATE`, `DELETE`, `TRUNCATE` and `MERGE`, how many rows changed in each way.
+    pub counts: Option<RowCounts>,
     /// The commit, if the statement was a write outside a transaction, or was `COMMIT`.
     pub commit: Option<Commit>,
     /// What the user should know, such as how a file was read.
     pub notes: Vec<String>,
+}
+
+/// How many rows a change has touched.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RowCounts {
+    /// New rows.
+    pub inserted: u64,
+    /// Rows that have a new version.
+    pub updated: u64,
+    /// Rows that are gone.
+    pub deleted: u64,
+    /// In a keyed change, rows that already had the given values.
+    pub unchanged: u64,
+    /// In a keyed change, given rows that were passed over for their keys.
+    pub skipped: u64,
+}
+
+impl From<RowCounts> for Outcome {
+    fn from(counts: RowCounts) -> Self {
+        Self {
+            rows_written: Some(counts.inserted + counts.updated + counts.deleted),
+            counts: Some(counts),
+            ..Self::default()
+        }
+    }
 }
 
 impl Outcome {
@@ -94,6 +123,11 @@ impl Session {
     /// Starts a transaction of its own, under this session's settings.
     pub fn begin(&self) -> Transaction {
         Transaction::new(self.settings.clone())
+    }
+
+    /// For running a transaction again after a conflict, as often as this session's settings allow.
+    pub fn retries(&self) -> Retries {
+        Retries(self.settings.retry)
     }
 
     /// Runs one or more statements, up to the first error, and returns the outcome of the last.
@@ -164,6 +198,16 @@ impl Session {
             return Err(Error::invalid("set_commit_message has no transaction to describe")
                 .with_hint("call it between BEGIN and COMMIT"));
         }
+        let mut retries = self.retries();
+        loop {
+            match self.attempt(statement).await {
+                Err(error) if retries.again_after(&error).await => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn attempt(&mut self, statement: &Statement) -> Result<Outcome> {
         let mut transaction = self.begin();
         let mut outcome = transaction.execute(statement).await?;
         self.settings = transaction.settings.clone();

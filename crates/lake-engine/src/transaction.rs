@@ -1,14 +1,11 @@
 //! Several changes that become one snapshot, or none.
 
-use std::collections::HashSet;
-
-use lake_catalog::{Change, CommitInfo, RetryPolicy};
+use lake_catalog::CommitInfo;
 use lake_spec::arrow::columns_of;
 use lake_spec::{Time, same_name, sql_name};
 
 use crate::catalogs::Catalogs;
 use crate::names::TEMPORARY_CATALOG;
-use crate::runtime::blocking;
 use crate::scope::Scope;
 use crate::settings::{Attached, Settings};
 use crate::write::{Casts, Existing, Pending, Shape};
@@ -56,6 +53,7 @@ pub struct Transaction {
     began: Option<Time>,
     /// Set while a write is under way, and so left set by one that did not finish.
     pub(crate) is_broken: bool,
+    pub(crate) has_read_pipe: bool,
 }
 
 /// What a commit did.
@@ -65,6 +63,7 @@ pub struct Commit {
     changed: bool,
     info: CommitInfo,
     catalog: String,
+    events: Vec<String>,
 }
 
 impl Commit {
@@ -81,6 +80,11 @@ impl Commit {
     /// Whether there is a new snapshot.
     pub fn changed(&self) -> bool {
         self.changed
+    }
+
+    /// A sentence on each option that it set and each snapshot that it amended. Those make no snapshot.
+    pub fn events(&self) -> &[String] {
+        &self.events
     }
 
     /// Who it was attributed to.
@@ -103,6 +107,7 @@ impl Transaction {
             written: Vec::new(),
             began: None,
             is_broken: false,
+            has_read_pipe: false,
         }
     }
 
@@ -159,7 +164,7 @@ impl Transaction {
         let (pending, name) = self.start_writing_to(&table.into(), false).await?;
         let table = pending.scope.table(&name)?.clone();
         let shape = Shape::new(table, name, &columns_of(&rows.schema()), Casts::Exact)?;
-        let count = pending.insert(&shape, rows).await?;
+        let count = pending.insert(shape, rows).await?;
         Ok(self.end_write(count))
     }
 
@@ -200,12 +205,22 @@ impl Transaction {
         lakes.sort_by_key(|lake| {
             (self.written.contains(&lake.scope.name), lake.scope.name == current)
         });
-        let commit = match lakes.pop() {
-            Some(lake) => commit(lake, self.info, self.settings.retry).await?,
-            None => Commit { id: 0, changed: false, info: self.info, catalog: current },
-        };
+        let mut commit =
+            Commit { id: 0, changed: false, info: self.info, catalog: current, events: Vec::new() };
+        if let Some(lake) = lakes.pop() {
+            (commit.id, commit.catalog) = (lake.scope.state.snapshot.id.0, lake.scope.name.clone());
+            let committed = lake.commit(commit.info.clone(), self.settings.retry).await;
+            let committed = committed.map_err(|mut error| {
+                error.is_final = self.has_read_pipe;
+                error
+            })?;
+            commit.events = committed.events;
+            if let Some(record) = committed.record {
+                (commit.id, commit.changed) = (record.snapshot.id.0, true);
+            }
+        }
         for lake in temporary {
-            self::commit(lake, CommitInfo::default(), self.settings.retry).await?;
+            lake.commit(CommitInfo::default(), self.settings.retry).await?;
         }
         Ok(commit)
     }
@@ -285,6 +300,12 @@ impl Transaction {
         Ok((self.writable(&scope.name)?, name))
     }
 
+    /// The same for the lake that `USE` has chosen.
+    pub(crate) async fn start_writing_to_lake(&mut self) -> Result<&mut Pending> {
+        let catalogs = self.start_write().await?;
+        self.writable(&catalogs.scope(&catalogs.current.catalog)?.name)
+    }
+
     pub(crate) fn writable(&mut self, name: &str) -> Result<&mut Pending> {
         let lake = self.lakes.iter_mut().find(|lake| lake.scope.name == name);
         let lake = lake
@@ -340,50 +361,4 @@ impl Transaction {
         }
         Ok(())
     }
-}
-
-async fn commit(
-    Pending { scope, files }: Pending,
-    info: CommitInfo,
-    retry: RetryPolicy,
-) -> Result<Commit> {
-    if scope.changes.changes().is_empty() {
-        return Ok(Commit {
-            id: scope.state.snapshot.id.0,
-            changed: false,
-            info,
-            catalog: scope.name,
-        });
-    }
-    // The files go with the work: if this future is dropped, the commit may still land.
-    blocking(move || {
-        let lake = &scope.lake.0;
-        let clock = || (lake.options.clock)().into();
-        let commit = lake_catalog::Commit {
-            changes: &scope.changes,
-            info: &info,
-            settings: &lake.data.settings,
-            clock: &clock,
-        };
-        let outcome = lake.catalog.commit(&scope.state, &commit, retry);
-        // A database that failed at COMMIT may have committed, and an orphan is the lesser harm.
-        if outcome.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Io) {
-            let added = scope.changes.changes().iter().filter_map(|change| match change {
-                Change::AddFile(_, file) => Some(&file.path),
-                _ => None,
-            });
-            let added: HashSet<_> = added.collect();
-            files
-                .into_iter()
-                .filter(|(path, _)| added.contains(path))
-                .for_each(|(_, file)| file.keep());
-        }
-        outcome.map(|record| Commit {
-            id: record.snapshot.id.0,
-            changed: true,
-            info: record.info,
-            catalog: scope.name.clone(),
-        })
-    })
-    .await
 }

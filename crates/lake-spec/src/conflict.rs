@@ -5,8 +5,8 @@ use crate::{ChangeKind, ChangeMade, ChangesMade, Subject, same_name};
 impl ChangesMade {
     /// The first of these changes that cannot commit after `committed`, which they did not see.
     ///
-    /// Stricter than DuckDB, which lets some deletes pass each other or a compaction, and so
-    /// brings deleted rows back.
+    /// Stricter than DuckDB, which lets an inlined delete pass a compaction, and so brings deleted
+    /// rows back. Two deletes from one data file conflict too, which only the catalog can tell.
     pub fn conflict_with(&self, committed: &Self) -> Option<&ChangeMade> {
         let clashes =
             |ours: &&ChangeMade| committed.entries().iter().any(|theirs| clash(ours, theirs));
@@ -39,9 +39,10 @@ fn clash_on_one_object(ours: ChangeKind, theirs: ChangeKind) -> bool {
         K::DroppedSchema | K::DroppedTable | K::DroppedView => true,
         K::DroppedScalarMacro | K::DroppedTableMacro => true,
         K::AlteredTable | K::AlteredView => ours == theirs || ours.is_insert() || ours.is_delete(),
-        K::InlineFlush => ours == K::InlineFlush || ours.is_delete(),
+        K::InlineFlush => matches!(ours, K::InlineFlush | K::InlinedDelete),
+        K::InlinedDelete if ours == theirs => true,
         _ if theirs.is_insert() => ours.is_delete(),
-        _ if theirs.is_delete() => ours.is_insert() || ours.is_delete() || ours.is_maintenance(),
+        _ if theirs.is_delete() => ours.is_insert() || ours.is_maintenance(),
         _ => compacts(theirs) && (compacts(ours) || ours.is_delete()),
     }
 }
@@ -55,7 +56,7 @@ mod tests {
     }
 
     #[test]
-    fn the_matrix_is_duckdbs_with_stricter_deletes() {
+    fn the_matrix_is_duckdbs_with_no_delete_past_a_compaction() {
         let tokens = [
             "inserted_into_table",
             "deleted_from_table",
@@ -66,7 +67,7 @@ mod tests {
             "inline_flush",
         ];
         // A row for each committing change, a column for each committed one.
-        let matrix = [".XXXX..", "XXXXXXX", "XXXXXXX", "...XX..", "....X..", ".XX.XX.", ".XX.X.X"];
+        let matrix = [".XXXX..", "X..XXX.", "X.XXXXX", "...XX..", "....X..", ".XX.XX.", ".XX.X.X"];
         for (ours, row) in tokens.iter().zip(matrix) {
             for (theirs, cell) in tokens.iter().zip(row.chars()) {
                 let ours = format!("{ours}:1");

@@ -5,6 +5,7 @@
 //!   statistics, defaults and inlined rows.
 //! - [`ColumnStats`] and [`TableColumnStats`] hold bounds and counts, and the rules for merging them.
 //! - [`ChangesMade`] is what a snapshot did, and knows which changes conflict.
+//! - [`Transform`] gives the partition of a value, and [`Widening`] the changes of type that are safe.
 //! - [`StoredPath`] is a link in the chain from the data path to a file.
 //! - With the `arrow` feature, the `arrow` module turns columns and values into fields and arrays.
 //!
@@ -20,22 +21,26 @@ mod conflict;
 mod error;
 mod ids;
 mod names;
+mod partition;
 mod path;
 mod stats;
 mod text;
 mod types;
 mod value;
+mod widening;
 
 pub use changes::{ChangeKind, ChangeMade, ChangesMade, Subject};
 pub use column::{Column, ColumnDefault, Comment};
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
 pub use names::{fold, quote_name, quote_text, same_name, split_list, split_name, sql_name};
+pub use partition::{PartitionKey, Transform};
 pub use path::{StoredPath, is_absolute, url_scheme};
 pub use stats::{ColumnStats, TableColumnStats};
 pub use text::Time;
 pub use types::{ColumnType, TimeUnit};
 pub use value::{Interval, Value};
+pub use widening::Widening;
 
 /// The one version of the DuckLake format that is read and written.
 pub const FORMAT_VERSION: &str = "1.0";

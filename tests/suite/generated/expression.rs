@@ -1,7 +1,7 @@
 //! Grows an expression from the grammar.
 
 use super::grammar::{GENERIC, KINDS, Kind, NUMBERS, RESULTS, WORDS};
-use super::random::Random;
+use crate::support::Random;
 
 const DEPTH: usize = 4;
 

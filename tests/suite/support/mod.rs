@@ -3,6 +3,7 @@
 pub(crate) mod answer;
 mod cli;
 mod duckdb;
+mod random;
 pub(crate) mod recording;
 mod store;
 
@@ -14,6 +15,7 @@ use tempfile::TempDir;
 
 pub(crate) use self::cli::Cli;
 pub(crate) use self::duckdb::DuckDb;
+pub(crate) use self::random::Random;
 pub(crate) use self::store::WatchedStore;
 
 pub(crate) type Cells = Vec<Vec<Option<String>>>;
@@ -145,4 +147,9 @@ pub(crate) fn assert_says(text: impl ToString, parts: &[&str]) {
 
 pub(crate) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// A number that the environment can change.
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }

@@ -1,56 +1,114 @@
 //! Whether changes can still be committed after the commits that they did not see.
 
-use lake_spec::{ChangeKind, Column, Error, ErrorKind, Result, SchemaId, Subject, TableId, ViewId};
+use lake_spec::{
+    ChangeKind, Column, Error, ErrorKind, Result, SchemaId, SnapshotId, Subject, TableId, ViewId,
+};
 
 use super::writer::changes_made;
-use crate::{Change, ChangeSet, Objects, Requirement, SnapshotRecord, State};
+use crate::backend::{Backend, cells};
+use crate::{
+    Catalog, Change, ChangeSet, FileDelete, Objects, Requirement, SnapshotRecord, State, inlined,
+    snapshots,
+};
 
-/// `later` are the snapshots after `base`, and `now` the objects at the last of them.
-pub(super) fn check(
-    base: &State,
-    changes: &ChangeSet,
-    later: &[SnapshotRecord],
-    now: &Objects,
-) -> Result<()> {
-    let ours = changes_made(changes, |id| id)?;
-    for (expected, record) in (base.snapshot.id.0 + 1..).zip(later) {
-        if record.snapshot.id.0 != expected {
-            return Err(conflict(format!(
-                "snapshot {expected} was committed meanwhile, and has already expired"
-            )));
+impl Catalog {
+    pub(super) fn check_conflicts(
+        &self,
+        db: &mut dyn Backend,
+        base: &State,
+        changes: &ChangeSet,
+    ) -> Result<()> {
+        let later = snapshots::since(db, base.snapshot.id)?;
+        let blame =
+            |subject: &Subject, record| changed_by(&describe(subject, &base.objects), record);
+        let ours = changes_made(changes, |id| id)?;
+        for (expected, record) in (base.snapshot.id.0 + 1..).zip(&later) {
+            if record.snapshot.id.0 != expected {
+                return Err(conflict(format!(
+                    "snapshot {expected} was committed meanwhile, and has already expired"
+                )));
+            }
+            let clash = ours.conflict_with(&record.changes).map(|change| change.subject.clone());
+            if let Some(subject) = clash.or_else(|| broken_requirement(changes, record)) {
+                return Err(blame(&subject, record));
+            }
         }
-        let broken = changes.requirements().iter().find_map(|requirement| {
-            let (table, breaks): (_, fn(ChangeKind) -> bool) = match *requirement {
-                Requirement::Unchanged(table) => (table, |kind| !kind.is_maintenance()),
-                Requirement::Unaltered(table) => (table, |kind| kind == ChangeKind::AlteredTable),
-            };
-            record.changes.made_to(table).any(breaks).then_some(Subject::Id(table.0))
-        });
-        if let Some(subject) =
-            ours.conflict_with(&record.changes).map(|c| c.subject.clone()).or(broken)
-        {
-            let author = record
-                .info
-                .author
-                .as_ref()
-                .map(|author| format!(" by {author}"))
-                .unwrap_or_default();
-            let message =
-                record.info.message.as_ref().map(|text| format!(" ({text})")).unwrap_or_default();
-            let (thing, id) = (describe(&subject, &base.objects), record.snapshot.id);
-            return Err(conflict(format!(
-                "{thing} was changed meanwhile, in snapshot {id}{author}{message}"
-            )));
+
+        // `changes_made` does not say which table was renamed, nor which schema id a name stands for.
+        let mut moved_by = |record: &SnapshotRecord| {
+            let now = self.objects(db, &record.snapshot)?;
+            let mut changes = changes.changes().iter();
+            Ok::<_, Error>(changes.find_map(|change| moved_under(change, &base.objects, &now)))
+        };
+        let Some(last) = later.last() else { return Ok(()) };
+        if moved_by(last)?.is_some() {
+            for record in &later {
+                if let Some(id) = moved_by(record)? {
+                    return Err(blame(&Subject::Id(id), record));
+                }
+            }
+        }
+
+        // Nor from which files it deleted.
+        for change in changes.changes() {
+            if let Change::DeleteFromFile(table, delete) = change
+                && let Some(latest) = changed_file(db, *table, delete, base.snapshot.id)?
+            {
+                let of_table =
+                    || later.iter().filter(|r| r.changes.made_to(*table).next().is_some());
+                let record = of_table().find(|record| record.snapshot.id == latest);
+                return Err(blame(
+                    &Subject::Id(table.0),
+                    record.or(of_table().next()).unwrap_or(last),
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn broken_requirement(changes: &ChangeSet, record: &SnapshotRecord) -> Option<Subject> {
+    changes.requirements().iter().find_map(|requirement| {
+        let (table, breaks): (_, fn(ChangeKind) -> bool) = match *requirement {
+            Requirement::Unchanged(table) => (table, |kind| !kind.is_maintenance()),
+            Requirement::Unaltered(table) => (table, |kind| kind == ChangeKind::AlteredTable),
+        };
+        record.changes.made_to(table).any(breaks).then_some(Subject::Id(table.0))
+    })
+}
+
+/// If the deletes of a data file are no longer those that `delete` builds on, their last snapshot.
+fn changed_file(
+    db: &mut dyn Backend,
+    table: TableId,
+    delete: &FileDelete,
+    base: SnapshotId,
+) -> Result<Option<SnapshotId>> {
+    let params = cells![table, delete.file];
+    let sql =
+        "SELECT end_snapshot FROM ducklake_data_file WHERE table_id = $1 AND data_file_id = $2";
+    let Some(file) = db.query(sql, params)?.pop() else { return Ok(Some(base)) };
+    let mut latest = delete.last_seen.0.max(file.get::<Option<i64>>(0)?.unwrap_or(0));
+
+    let sql = "SELECT delete_file_id, coalesce(partial_max, begin_snapshot) FROM ducklake_delete_file \
+               WHERE table_id = $1 AND data_file_id = $2 AND end_snapshot IS NULL";
+    let rows = db.query(sql, params)?;
+    let mut is_same = rows.len() == delete.delete_files.len();
+    for row in rows {
+        let id = row.get::<i64>(0)?;
+        is_same &= delete.delete_files.iter().any(|known| known.0 == id);
+        latest = latest.max(row.get(1)?);
+    }
+
+    let inlined = inlined::deletes_table(table);
+    if db.has_table(&inlined)? {
+        let sql =
+            format!("SELECT coalesce(max(begin_snapshot), 0) FROM {inlined} WHERE file_id = $1");
+        for row in db.query(&sql, cells![delete.file])? {
+            latest = latest.max(row.get(0)?);
         }
     }
-    // `changes_made` does not say which table was renamed, nor which schema id a name stands for.
-    match changes.changes().iter().find_map(|change| moved_under(change, &base.objects, now)) {
-        Some(id) => Err(conflict(format!(
-            "{} was changed meanwhile",
-            describe(&Subject::Id(id), &base.objects)
-        ))),
-        None => Ok(()),
-    }
+    Ok((!is_same || latest > base.0).then_some(SnapshotId(latest)))
 }
 
 /// The id of an object that `change` relies on, and that is no longer as it was.
@@ -75,7 +133,8 @@ fn moved_under(change: &Change, then: &Objects, now: &Objects) -> Option<i64> {
         _ => {
             let old = then.table_by_id(change.table()?)?;
             let same = now.table_by_id(old.id).is_some_and(|new| {
-                new.name == old.name && Column::same_shape(&new.columns, &old.columns)
+                let is_drop = matches!(change, Change::DropTable(_));
+                new.name == old.name && (is_drop || Column::same_shape(&new.columns, &old.columns))
             });
             (!same).then_some(old.id.0)
         }
@@ -94,6 +153,13 @@ fn describe(subject: &Subject, objects: &Objects) -> String {
         member.or_else(|| (schema.id.0 == id).then(|| format!("schema {}", schema.name)))
     });
     name.unwrap_or_else(|| "the lake".into())
+}
+
+fn changed_by(thing: &str, record: &SnapshotRecord) -> Error {
+    let (id, info) = (record.snapshot.id, &record.info);
+    let author = info.author.as_ref().map(|author| format!(" by {author}")).unwrap_or_default();
+    let message = info.message.as_ref().map(|text| format!(" ({text})")).unwrap_or_default();
+    conflict(format!("{thing} was changed meanwhile, in snapshot {id}{author}{message}"))
 }
 
 fn conflict(cause: String) -> Error {

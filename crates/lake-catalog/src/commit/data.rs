@@ -1,28 +1,30 @@
 //! The catalog rows for new data: files, inlined rows and statistics.
 
 use lake_spec::{
-    Column, ColumnId, ColumnType, Error, ErrorKind, FileId, Result, TableColumnStats, TableId,
+    Column, ColumnId, ColumnType, Error, ErrorKind, Result, TableColumnStats, TableId,
 };
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
-use crate::{NewFile, NewRows, Stats, inlined};
+use crate::{MappedField, NewFile, NewRows, Stats, Table, inlined, mapping};
 
 impl<'a> Writer<'a> {
-    /// The real id and the columns of a table that gets rows.
-    fn target(&self, table: TableId) -> Result<(TableId, &'a [Column])> {
-        let found = self.changes.objects().table_by_id(table);
+    /// The real id and the definition of a table that gets rows.
+    fn target(&self, table: TableId) -> Result<(TableId, &'a Table)> {
+        let found = self.commit.changes.objects().table_by_id(table);
         let found = found
             .ok_or_else(|| Error::new(ErrorKind::Internal, "rows were written for no table"))?;
-        Ok((TableId(self.real_id(table.0)), &found.columns))
+        Ok((TableId(self.real_id(table.0)), found))
     }
 
-    pub(super) fn add_file(&mut self, table: TableId, file: &NewFile) -> Result<()> {
-        let (table, columns) = self.target(table)?;
-        let id = FileId(self.snapshot.next_file_id);
-        self.snapshot.next_file_id += 1;
-        let row_id_start =
-            self.count_rows(table, columns, file.record_count, file.size, &file.stats)?;
+    pub(super) fn add_file(&mut self, file: &'a NewFile) -> Result<()> {
+        let (table, now) = self.target(file.table.id)?;
+        let mapping = file.mapping.as_deref().map(|fields| self.mapping_id(table, now, fields));
+        let (mapping, id) = (mapping.transpose()?, self.next_file_id());
+        let (stats, rows) = (file.stats_in(now), file.record_count);
+        let new_ids = if file.has_row_ids { 0 } else { rows };
+        let first_id = self.count_rows(table, &now.columns, [rows, new_ids, file.size], &stats)?;
+        let partition = self.add_partition_values(table, now, id, file)?;
         self.db.insert(
             "ducklake_data_file",
             cells![
@@ -31,21 +33,22 @@ impl<'a> Writer<'a> {
                 self.snapshot.id,
                 Cell::Null,
                 Cell::Null,
-                &*file.path,
-                true,
+                &*file.path.path,
+                file.path.is_relative,
                 "parquet",
-                file.record_count,
+                rows,
                 file.size,
                 file.footer_size,
-                row_id_start,
+                // With a first id, DuckDB's merge would number the rows anew.
+                Some(first_id).filter(|_| !file.has_row_ids),
+                partition,
                 Cell::Null,
-                Cell::Null,
-                Cell::Null,
+                mapping,
                 Cell::Null,
             ],
         )?;
-        for leaf in columns.iter().flat_map(Column::leaves) {
-            let stats = file.stats.get(&leaf.id).cloned().unwrap_or_default();
+        for leaf in now.columns.iter().flat_map(Column::leaves) {
+            let Some(stats) = stats.get(&leaf.id) else { continue };
             let (min, max) = stats.bounds_text(&leaf.column_type).unzip();
             self.db.insert(
                 "ducklake_file_column_stats",
@@ -66,34 +69,65 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(super) fn inline_rows(&mut self, table: TableId, new: &NewRows) -> Result<()> {
-        let (table, columns) = self.target(table)?;
+    fn mapping_id(&mut self, id: TableId, table: &Table, fields: &'a [MappedField]) -> Result<i64> {
+        if let Some(known) = self.mappings.iter().find(|known| (known.0, known.1) == (id, fields)) {
+            return Ok(known.2);
+        }
+        let mapping = self.next_file_id();
+        self.mappings.push((id, fields, mapping));
+        mapping::insert(self.db, mapping, (id, table), fields).map(|()| mapping)
+    }
+
+    /// Returns the id of the partitioning, if the file follows the one that its table has.
+    fn add_partition_values(
+        &mut self,
+        id: TableId,
+        table: &Table,
+        file_id: i64,
+        file: &NewFile,
+    ) -> Result<Option<i64>> {
+        if file.partition.is_empty() || file.table.partition_keys != table.partition_keys {
+            return Ok(None);
+        }
+        for (value, index) in file.partition.iter().zip(0_i64..) {
+            let row = cells![file_id, id, index, value.as_deref()];
+            self.db.insert("ducklake_file_partition_value", row)?;
+        }
+        let sql = "SELECT partition_id FROM ducklake_partition_info \
+                   WHERE table_id = $1 AND end_snapshot IS NULL";
+        self.db.query(sql, cells![id])?.pop().map(|row| row.get(0)).transpose()
+    }
+
+    pub(super) fn inline_rows(&mut self, new: &NewRows) -> Result<()> {
+        let (table, Table { columns, .. }) = self.target(new.table.id)?;
         let name = match inlined::current_table(self.db, table, columns)? {
             Some(name) => Some(name),
             None => self.start_shape(table, columns)?,
         };
-        let name =
-            name.ok_or_else(|| Error::new(ErrorKind::Internal, "these rows cannot be inlined"))?;
+        let name = (name.filter(|_| Column::same_shape(columns, &new.table.columns)))
+            .ok_or_else(|| Error::new(ErrorKind::Internal, "these rows cannot be inlined"))?;
         // A running DuckDB keeps its old statistics, and so misses the rows, unless this rises.
         self.snapshot.next_file_id = self.snapshot.next_file_id.max(self.head.next_file_id + 1);
-        let first_id = self.count_rows(table, columns, new.rows.len() as i64, 0, &new.stats)?;
-        (first_id..).zip(&new.rows).try_for_each(|(row_id, values)| {
+        let new_ids = new.rows.iter().filter(|(row_id, _)| row_id.is_none()).count();
+        let counts = [new.rows.len() as i64, new_ids as i64, 0];
+        let mut ids = self.count_rows(table, columns, counts, &new.stats)?..;
+        new.rows.iter().try_for_each(|(row_id, values)| {
+            let row_id = row_id.or_else(|| ids.next()).unwrap_or_default();
             inlined::insert(self.db, &name, (row_id, self.snapshot.id), values, columns)
         })
     }
 
-    /// Adds new rows to the table's statistics, and returns the id of the first.
+    /// Adds new rows to the table's statistics, and returns the first of the new ids.
     fn count_rows(
         &mut self,
         table: TableId,
         columns: &[Column],
-        rows: i64,
-        bytes: i64,
+        [rows, new_ids, bytes]: [i64; 3],
         stats: &Stats,
     ) -> Result<i64> {
         let sql = "SELECT next_row_id FROM ducklake_table_stats WHERE table_id = $1";
         let Some(row) = self.db.query(sql, cells![table])?.pop() else {
-            self.db.insert("ducklake_table_stats", cells![table, rows, rows, bytes])?;
+            self.db.insert("ducklake_table_stats", cells![table, rows, new_ids, bytes])?;
             for leaf in columns.iter().flat_map(Column::leaves) {
                 let first = stats
                     .get(&leaf.id)
@@ -103,8 +137,8 @@ impl<'a> Writer<'a> {
             return Ok(0);
         };
         let sql = "UPDATE ducklake_table_stats SET record_count = record_count + $1, \
-                   next_row_id = next_row_id + $1, file_size_bytes = file_size_bytes + $2 WHERE table_id = $3";
-        self.db.execute(sql, cells![rows, bytes, table])?;
+                   next_row_id = next_row_id + $2, file_size_bytes = file_size_bytes + $3 WHERE table_id = $4";
+        self.db.execute(sql, cells![rows, new_ids, bytes, table])?;
         self.widen_column_stats(table, columns, stats)?;
         row.get(0)
     }
@@ -142,7 +176,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn set_column_stats(
+    pub(super) fn set_column_stats(
         &mut self,
         table: TableId,
         column: ColumnId,

@@ -30,20 +30,7 @@ impl Writer<'_> {
 
     pub(super) fn create_table(&mut self, table: &Table) -> Result<()> {
         let id = TableId(self.assign_id(table.id.0));
-        let (schema_id, path) = (self.real_id(table.schema_id.0), &table.path);
-        self.db.insert(
-            "ducklake_table",
-            cells![
-                id,
-                table.uuid,
-                self.snapshot.id,
-                Cell::Null,
-                schema_id,
-                &*table.name,
-                &*path.path,
-                path.is_relative
-            ],
-        )?;
+        self.add_table_row(id, table)?;
         let mut inherited = Vec::new();
         for column in &table.columns {
             self.add_column(id, column, None)?;
@@ -60,7 +47,28 @@ impl Writer<'_> {
         if !inherited.is_empty() {
             self.add_tag(id.0, INHERITED_TAG, Some(&inherited.join(",")))?;
         }
+        if !table.partition_keys.is_empty() {
+            self.add_partition_keys(id, &table.partition_keys)?;
+        }
+        self.add_sort_keys(id, &table.sort_keys)?;
         self.start_shape(id, &table.columns).map(drop)
+    }
+
+    pub(super) fn add_table_row(&mut self, id: TableId, table: &Table) -> Result<()> {
+        let (schema_id, path) = (self.real_id(table.schema_id.0), &table.path);
+        self.db.insert(
+            "ducklake_table",
+            cells![
+                id,
+                table.uuid,
+                self.snapshot.id,
+                Cell::Null,
+                schema_id,
+                &*table.name,
+                &*path.path,
+                path.is_relative
+            ],
+        )
     }
 
     /// Records that a table has these columns from now on, and returns the inlined table for them.
@@ -84,6 +92,17 @@ impl Writer<'_> {
         column: &Column,
         parent: Option<ColumnId>,
     ) -> Result<()> {
+        self.add_column_row(table, column, parent, column.id.0)?;
+        column.children.iter().try_for_each(|child| self.add_column(table, child, Some(column.id)))
+    }
+
+    pub(super) fn add_column_row(
+        &mut self,
+        table: TableId,
+        column: &Column,
+        parent: Option<ColumnId>,
+        order: i64,
+    ) -> Result<()> {
         let (default, default_type) = match &column.default {
             Some(ColumnDefault::Literal(text)) => (text.as_str(), "literal"),
             Some(ColumnDefault::Expression(sql)) => (sql.as_str(), "expression"),
@@ -97,7 +116,7 @@ impl Writer<'_> {
                 self.snapshot.id,
                 Cell::Null,
                 table,
-                column.id,
+                order,
                 &*column.name,
                 column.column_type.catalog_name(),
                 column.initial_default.as_deref(),
@@ -107,8 +126,7 @@ impl Writer<'_> {
                 default_type,
                 "duckdb",
             ],
-        )?;
-        column.children.iter().try_for_each(|child| self.add_column(table, child, Some(column.id)))
+        )
     }
 
     pub(super) fn create_view(&mut self, view: &View) -> Result<()> {
@@ -223,7 +241,7 @@ impl Writer<'_> {
     }
 
     /// Ends the live rows for which `condition`, which ends in a column's name, equals `id`.
-    fn end_rows(&mut self, table: &str, condition: &str, id: i64) -> Result<()> {
+    pub(super) fn end_rows(&mut self, table: &str, condition: &str, id: i64) -> Result<()> {
         let sql = format!(
             "UPDATE {table} SET end_snapshot = $1 WHERE end_snapshot IS NULL AND {condition} = $2"
         );

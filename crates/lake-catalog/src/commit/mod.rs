@@ -1,19 +1,22 @@
 //! Commits a list of changes: the one retry loop, around a check and a write.
 
+mod alter;
 mod conflict;
 mod data;
 mod ddl;
+mod deletes;
 mod writer;
 
 use std::time::Duration;
 
-use lake_spec::{Error, ErrorKind, Result, SnapshotId, Time};
+use lake_spec::{Error, ErrorKind, FileId, Result, SnapshotId, Time};
 
 use self::writer::Writer;
 use crate::backend::Backend;
+use crate::events::Recorder;
 use crate::{
-    Catalog, ChangeSet, Options, Snapshot, SnapshotRecord, State, events, layout, options,
-    snapshots,
+    Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State, layout,
+    options, snapshots,
 };
 
 /// Who made a commit, and why.
@@ -52,6 +55,17 @@ pub struct Commit<'a> {
     pub settings: &'a [(&'a str, String)],
     /// Asked once the catalog is locked, so that times rise with ids.
     pub clock: &'a dyn Fn() -> Time,
+    /// Writes the delete file of a data file again, for another snapshot than it was meant for.
+    pub redate: &'a dyn Fn(FileId, SnapshotId) -> Result<NewDeleteFile>,
+}
+
+/// What a commit did.
+#[derive(Debug)]
+pub struct Committed {
+    /// The new snapshot, unless only options were set or snapshots amended.
+    pub record: Option<SnapshotRecord>,
+    /// A sentence on each of those.
+    pub events: Vec<String>,
 }
 
 impl Catalog {
@@ -61,7 +75,7 @@ impl Catalog {
         base: &State,
         commit: &Commit<'_>,
         retry: RetryPolicy,
-    ) -> Result<SnapshotRecord> {
+    ) -> Result<Committed> {
         let mut wait = retry.wait;
         for _ in 0..retry.max_retry_count {
             match self.write(|db| self.attempt(db, base, commit)) {
@@ -78,29 +92,44 @@ impl Catalog {
         db: &mut dyn Backend,
         base: &State,
         commit: &Commit<'_>,
-    ) -> Result<SnapshotRecord> {
-        let options = self.load_options(db)?;
-        let has_message = commit.info.message.as_ref().is_some_and(|text| !text.trim().is_empty());
-        if options.of_lake("require_commit_message") == Some("true") && !has_message {
-            return Err(Error::invalid("this lake requires a message on every commit")
-                .hint("give one with -m, or with CALL lake.set_commit_message(author, message)"));
-        }
-        let head = snapshots::find(db, None)?;
-        if head.id != base.snapshot.id {
-            let objects = self.objects(db, &head)?;
-            conflict::check(
-                base,
-                commit.changes,
-                &snapshots::since(db, base.snapshot.id)?,
-                &objects,
-            )?;
+    ) -> Result<Committed> {
+        let (options, head) = (self.load_options(db)?, snapshots::find(db, None)?);
+        if commit.changes.changes().iter().any(Change::needs_snapshot) {
+            check_attribution(&options, base, commit)?;
+            if head.id != base.snapshot.id {
+                self.check_conflicts(db, base, commit.changes)?;
+            }
         }
         write(db, head, &options, commit)
     }
 }
 
+fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Result<()> {
+    const KEY: &str = "require_commit_message";
+    let is_required = |change: &Change| {
+        let mut objects = [commit.changes.objects(), &base.objects].into_iter();
+        match change.table().and_then(|id| objects.find_map(|objects| objects.table_by_id(id))) {
+            Some(table) => options.of_table(KEY, table),
+            None => options.of_lake(KEY).filter(|_| change.needs_snapshot()),
+        }
+        .is_some_and(|value| value == "true")
+    };
+    let is_blank = |text: &Option<String>| text.as_ref().is_none_or(|text| text.trim().is_empty());
+    if !commit.changes.changes().iter().any(is_required) {
+        Ok(())
+    } else if is_blank(&commit.info.message) {
+        Err(Error::invalid("this lake requires a message on this commit")
+            .hint("give one with -m, or with CALL lake.set_commit_message(author, message)"))
+    } else if is_blank(&commit.info.author) {
+        Err(Error::invalid("this lake requires an author on this commit")
+            .hint("give one with --author, or with CALL lake.set_commit_message(author, message)"))
+    } else {
+        Ok(())
+    }
+}
+
 /// Makes the tables of a new catalog, and its snapshot 0.
-pub(crate) fn create_lake(db: &mut dyn Backend, first: &Commit<'_>) -> Result<SnapshotRecord> {
+pub(crate) fn create_lake(db: &mut dyn Backend, first: &Commit<'_>) -> Result<Committed> {
     layout::create_spec_tables(db)?;
     options::set(db, "version", lake_spec::FORMAT_VERSION)?;
     let nothing = Snapshot {
@@ -118,34 +147,43 @@ fn write(
     head: Snapshot,
     options: &Options,
     commit: &Commit<'_>,
-) -> Result<SnapshotRecord> {
+) -> Result<Committed> {
     // Time travel cannot tell two snapshots of one instant apart.
     let time = (commit.clock)().max(Time(head.time.0.saturating_add(1)));
-    let record = Writer::new(db, head, time, commit.changes).write(commit.info)?;
-    write_own_rows(db, &record, options, commit)?;
-    Ok(record)
+    let mut writer = Writer::new(db, head, time, commit);
+    let needs_snapshot = commit.changes.changes().iter().any(Change::needs_snapshot);
+    let record = needs_snapshot.then(|| writer.write()).transpose()?;
+    let ids = writer.ids;
+
+    layout::extend(db, options)?;
+    let after_snapshot = record.as_ref().map_or(head.id, |record| record.snapshot.id);
+    let mut events = Recorder { time, after_snapshot, info: commit.info, recorded: Vec::new() };
+    update_settings(db, options, commit, &mut events)?;
+    // A move is no news to whoever made it.
+    events.recorded.clear();
+    for change in commit.changes.changes() {
+        match change {
+            Change::SetOption(option) => option.write(db, &ids, &mut events)?,
+            Change::Amend(amendment) => amendment.write(db, &mut events)?,
+            _ => {}
+        }
+    }
+    Ok(Committed { record, events: events.recorded })
 }
 
-/// Writes what `lake` keeps beside the format's tables, now that the commit's ids are known.
-fn write_own_rows(
+fn update_settings(
     db: &mut dyn Backend,
-    record: &SnapshotRecord,
     options: &Options,
     commit: &Commit<'_>,
+    events: &mut Recorder<'_>,
 ) -> Result<()> {
-    layout::extend(db, options)?;
     for (key, value) in commit.settings {
         let old = options.of_lake(key);
         if old != Some(value) {
             options::set(db, key, value)?;
         }
         if let Some(old) = old.filter(|old| *key == "data_path" && old != value) {
-            events::record(
-                db,
-                record,
-                "moved",
-                &format!("The data path changed from {old} to {value}"),
-            )?;
+            events.record(db, "moved", format!("The data path changed from {old} to {value}"))?;
         }
     }
     Ok(())

@@ -2,19 +2,23 @@
 
 use std::collections::HashMap;
 
-use lake_spec::{ChangeKind, ChangesMade, Result, SnapshotId, Subject, Time};
+use lake_spec::{ChangeKind, ChangesMade, Result, SnapshotId, Subject, TableId, Time};
 
 use crate::backend::{Backend, cells};
-use crate::{Change, ChangeSet, CommitInfo, Snapshot, SnapshotRecord};
+use crate::{
+    Change, ChangeSet, Commit, CommitInfo, MappedField, Removal, Snapshot, SnapshotRecord,
+};
 
 pub(super) struct Writer<'a> {
     pub(super) db: &'a mut dyn Backend,
-    pub(super) changes: &'a ChangeSet,
+    pub(super) commit: &'a Commit<'a>,
     /// The new snapshot, whose counters rise as ids are handed out.
     pub(super) snapshot: Snapshot,
     pub(super) head: Snapshot,
     /// The real id of each new object, by the negative one that it had so far.
-    ids: HashMap<i64, i64>,
+    pub(super) ids: HashMap<i64, i64>,
+    /// The name mappings written so far, which files of one shape share.
+    pub(super) mappings: Vec<(TableId, &'a [MappedField], i64)>,
 }
 
 impl<'a> Writer<'a> {
@@ -22,18 +26,23 @@ impl<'a> Writer<'a> {
         db: &'a mut dyn Backend,
         head: Snapshot,
         time: Time,
-        changes: &'a ChangeSet,
+        commit: &'a Commit<'a>,
     ) -> Self {
         let snapshot = Snapshot { id: SnapshotId(head.id.0 + 1), time, ..head };
-        Self { db, changes, snapshot, head, ids: HashMap::new() }
+        Self { db, commit, snapshot, head, ids: HashMap::new(), mappings: Vec::new() }
     }
 
-    pub(super) fn write(mut self, info: &CommitInfo) -> Result<SnapshotRecord> {
-        for change in self.changes.changes() {
+    pub(super) fn write(&mut self) -> Result<SnapshotRecord> {
+        let Commit { changes, info, .. } = *self.commit;
+        // Rows go into their tables as those are in the end.
+        let (rows, definitions): (Vec<_>, Vec<_>) =
+            changes.changes().iter().partition(|change| change.is_about_rows());
+        for change in definitions.into_iter().chain(rows) {
             match change {
                 Change::CreateSchema(schema) => self.create_schema(schema),
                 Change::DropSchema(id) => self.drop_object("ducklake_schema", "schema_id", id.0),
                 Change::CreateTable(table) => self.create_table(table),
+                Change::AlterTable(table) => self.alter_table(table),
                 Change::DropTable(id) => self.drop_table(*id),
                 Change::CreateView(view) => self.create_view(view),
                 Change::CommentView { view, text } => self.comment_object(view.0, text.as_deref()),
@@ -45,11 +54,16 @@ impl<'a> Writer<'a> {
                 Change::Comment { table, column, text } => {
                     self.comment(*table, *column, text.as_deref())
                 }
-                Change::AddFile(table, file) => self.add_file(*table, file),
-                Change::InlineRows(table, rows) => self.inline_rows(*table, rows),
+                Change::AddFile(file) => self.add_file(file),
+                Change::InlineRows(rows) => self.inline_rows(rows),
+                Change::DeleteFromFile(table, delete) => self.delete_from_file(*table, delete),
+                Change::DeleteInlined(table, begin, ids) => {
+                    self.delete_inlined(*table, *begin, ids)
+                }
+                Change::SetOption(_) | Change::Amend(_) => Ok(()),
             }?;
         }
-        let changes = changes_made(self.changes, |id| self.real_id(id))?;
+        let changes = changes_made(changes, |id| self.real_id(id))?;
         let snapshot = self.snapshot;
         let Snapshot { id, time, schema_version, next_catalog_id, next_file_id } = snapshot;
         self.db.insert(
@@ -64,9 +78,18 @@ impl<'a> Writer<'a> {
         Ok(SnapshotRecord { snapshot, changes, info: info.clone() })
     }
 
-    pub(super) fn assign_id(&mut self, provisional: i64) -> i64 {
-        let id = self.snapshot.next_catalog_id;
+    pub(super) fn next_catalog_id(&mut self) -> i64 {
         self.snapshot.next_catalog_id += 1;
+        self.snapshot.next_catalog_id - 1
+    }
+
+    pub(super) fn next_file_id(&mut self) -> i64 {
+        self.snapshot.next_file_id += 1;
+        self.snapshot.next_file_id - 1
+    }
+
+    pub(super) fn assign_id(&mut self, provisional: i64) -> i64 {
+        let id = self.next_catalog_id();
         self.ids.insert(provisional, id);
         id
     }
@@ -117,8 +140,28 @@ pub(super) fn changes_made(
             }
             Change::DropMacro(dropped) => (K::DroppedScalarMacro, id(dropped.id.0)),
             Change::Comment { table, .. } => (K::AlteredTable, id(table.0)),
-            Change::AddFile(table, _) => (K::InsertedIntoTable, id(table.0)),
-            Change::InlineRows(table, _) => (K::InlinedInsert, id(table.0)),
+            Change::AlterTable(new) => {
+                let Some(old) = changes.old_table(new.id) else { continue };
+                // The format has no word for a rename.
+                if new.name != old.name {
+                    made.add(K::CreatedTable, name(new.schema_id, &new.name)?);
+                }
+                if !new.is_altered_from(old) {
+                    continue;
+                }
+                (K::AlteredTable, id(new.id.0))
+            }
+            Change::AddFile(file) => (K::InsertedIntoTable, id(file.table.id.0)),
+            Change::InlineRows(rows) => (K::InlinedInsert, id(rows.table.id.0)),
+            Change::DeleteFromFile(table, delete) => {
+                // With the first word alone, DuckDB would merge the file, and the rows be back.
+                if matches!(delete.removal, Removal::Inlined(_)) {
+                    made.add(K::InlinedDelete, id(table.0));
+                }
+                (K::DeletedFromTable, id(table.0))
+            }
+            Change::DeleteInlined(table, ..) => (K::InlinedDelete, id(table.0)),
+            Change::SetOption(_) | Change::Amend(_) => continue,
         };
         made.add(kind, subject);
     }

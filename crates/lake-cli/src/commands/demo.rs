@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use lake_engine::Statement;
+use lake_engine::{DiffOptions, Statement};
 
-use super::{describe, log, tables};
+use super::{log, tables};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::tell;
@@ -19,14 +19,17 @@ macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../demo/", $name)))),*] };
 }
 
-const SCRIPTS: [(&str, &str); 7] = scripts![
+const SCRIPTS: [(&str, &str); 10] = scripts![
+    "0_transfer.sql",
     "1_layers.sql",
     "2_bronze.sql",
     "3_silver.sql",
-    "4_gold.sql",
-    "5_results.sql",
-    "6_correction.sql",
-    "7_history.sql"
+    "4_adsl.sql",
+    "5_adae.sql",
+    "6_summary.sql",
+    "7_age_groups.sql",
+    "8_correction.sql",
+    "9_history.sql"
 ];
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
@@ -39,13 +42,16 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         .hint("name a new one"));
     }
     // The slash makes a folder of any name.
-    let lake = global.create(&folder.join("")).await?;
-    let scripts = folder.join("sql");
-    std::fs::create_dir(&scripts)?;
-    tell(format_args!("Created a lake in {}", folder.display()));
+    let lake = global.create(&folder.join(""), Some("Data Manager")).await?;
+    tell(format_args!("Created a lake in {0}\n\n$ cd {0}", folder.display()));
+    // The scripts find the transfer from there.
+    std::env::set_current_dir(&folder)?;
+    let scripts = Path::new("sql");
+    std::fs::create_dir(scripts)?;
+    std::fs::create_dir("transfer")?;
 
-    let mut session = lake.session();
     for (name, script) in SCRIPTS {
+        let mut session = lake.session();
         std::fs::write(scripts.join(name), script)?;
         tell(format_args!("\n$ lake sql -f {}", scripts.join(name).display()));
         let lines: Vec<_> = script.lines().collect();
@@ -62,12 +68,14 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let reader = lake.latest();
     tell("\n$ lake tables");
     global.print(tables::rows(&reader).await?).await?;
-    tell("\n$ lake describe gold.adae");
-    global.print(describe::rows(&reader.describe("gold.adae").await?)?).await?;
+    tell("\n$ lake diff gold.adae --from 7 --by USUBJID,AESEQ");
+    let mut options = DiffOptions::default();
+    options.by = vec!["USUBJID".into(), "AESEQ".into()];
+    global.print(reader.diff("gold.adae", 7, None, &options).await?.rows).await?;
     tell("\n$ lake log");
     global.print(log::rows(&reader, &log::Args::default()).await?).await?;
     tell(format_args!(
-        "\nThe lake is yours to explore. Try: lake --lake {} --at 5 sql \"FROM results.ae_summary\"",
+        "\nThe lake is yours to explore. Try: lake --lake {} --at 6 sql \"FROM results.teae_summary\"",
         folder.display()
     ));
     Ok(())

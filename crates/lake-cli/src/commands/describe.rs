@@ -17,10 +17,15 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     if let Some(label) = &table.label {
         tell(format_args!("{}: {label}", table.name));
     }
+    for (clause, keys) in [("Partitioned", &table.partitioned_by), ("Sorted", &table.sorted_by)] {
+        if !keys.is_empty() {
+            tell(format_args!("{clause} by {}", keys.join(", ")));
+        }
+    }
     global.print(rows(&table)?).await
 }
 
-pub(super) fn rows(table: &TableInfo) -> Result<RecordBatch> {
+fn rows(table: &TableInfo) -> Result<RecordBatch> {
     Listing::of(&table.columns)
         .text("column", |column| Some(&column.name))
         .text("type", |column| Some(&column.type_name))

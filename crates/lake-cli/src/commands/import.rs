@@ -1,7 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use lake_engine::{Format, ImportMode, ReadOptions, TableName, find_files};
+use lake_engine::{
+    AddFilesOptions, Format, ImportMode, Imported, TableName, Transaction, find_files,
+};
 
+use super::reading::Reading;
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{confirm, count, tell, tell_notes};
@@ -25,29 +28,24 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t = Mode::Create)]
     mode: Mode,
 
-    /// The encoding of the files' text, such as windows-1252 [default: found from the file]
-    #[arg(long)]
-    encoding: Option<String>,
-
-    /// CSV: the character between fields, or `tab` [default: found from the file]
-    #[arg(long, value_name = "CHAR", value_parser = separator)]
-    separator: Option<char>,
-
-    /// CSV: whether the first row holds the names of the columns
-    #[arg(long, value_name = "BOOL")]
-    header: Option<bool>,
-
-    /// CSV: how many lines come before the table
-    #[arg(long, value_name = "LINES")]
-    skip: Option<usize>,
+    #[command(flatten)]
+    reading: Reading,
 
     /// CSV: read every column as text
     #[arg(long)]
     all_text: bool,
 
-    /// SAS transport: which dataset to read from a file that has several
-    #[arg(long, value_name = "NAME")]
-    member: Option<String>,
+    /// Parquet: register the files where they lie, and copy nothing
+    #[arg(long)]
+    in_place: bool,
+
+    /// With --in-place: accept a file that lacks some of the table's columns
+    #[arg(long, requires = "in_place")]
+    allow_missing: bool,
+
+    /// With --in-place: accept a file with columns that the table lacks
+    #[arg(long, requires = "in_place")]
+    ignore_extra_columns: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -60,41 +58,53 @@ enum Mode {
     Replace,
 }
 
-fn separator(text: &str) -> std::result::Result<char, &'static str> {
-    if ["tab", "\\t"].contains(&text) {
-        Ok('\t')
-    } else {
-        text.parse().map_err(|_| "it must be one character, or `tab`")
-    }
-}
-
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
-    let mut transaction = global.session().await?.begin();
-    let mut options = ReadOptions::default();
-    (options.encoding, options.member) = (args.encoding.clone(), args.member.clone());
-    (options.separator, options.header, options.skip, options.all_text) =
-        (args.separator, args.header, args.skip, args.all_text);
-
-    let mut report = Vec::new();
-    for (path, table, mode) in plan(&args)? {
-        let imported = transaction.import(&path, &table, mode, &options).await?;
-        tell_notes(&imported.notes);
-        let labels = if imported.labels > 0 {
-            format!(", {}", count(imported.labels, "label"))
-        } else {
-            String::new()
-        };
-        report.push(format!(
-            "Loaded {} into {table}: {}{labels}",
+    let session = global.session().await?;
+    let mut retries = session.retries();
+    let (loads, commit) = loop {
+        let (mut transaction, mut loads) = (session.begin(), Vec::new());
+        for (path, table, mode) in plan(&args)? {
+            let imported = load(&mut transaction, &args, &path, &table, mode).await?;
+            tell_notes(&imported.notes);
+            loads.push((path, table, imported));
+        }
+        match transaction.commit().await {
+            Err(error) if retries.again_after(&error).await => {}
+            commit => break (loads, commit?),
+        }
+    };
+    // Nothing is loaded until the commit has landed.
+    for (path, table, Imported { rows, labels, .. }) in loads {
+        let labels =
+            if labels > 0 { format!(", {}", count(labels, "label")) } else { String::new() };
+        let verb = if args.in_place { "Registered" } else { "Loaded" };
+        let into = if args.in_place { "in" } else { "into" };
+        tell(format_args!(
+            "{verb} {} {into} {table}: {}{labels}",
             path.display(),
-            count(imported.rows, "row")
+            count(rows, "row")
         ));
     }
-    // Nothing is loaded until the commit has landed.
-    let commit = transaction.commit().await?;
-    report.iter().for_each(tell);
     confirm(&commit);
     Ok(())
+}
+
+async fn load(
+    transaction: &mut Transaction,
+    args: &Args,
+    path: &Path,
+    table: &TableName,
+    mode: ImportMode,
+) -> Result<Imported> {
+    if args.in_place {
+        let mut options = AddFilesOptions::default();
+        (options.allow_missing, options.ignore_extra_columns) =
+            (args.allow_missing, args.ignore_extra_columns);
+        return Ok(transaction.add_data_file(path, table, mode, &options).await?);
+    }
+    let mut options = args.reading.options();
+    options.all_text = args.all_text;
+    Ok(transaction.import(path, table, mode, &options).await?)
 }
 
 fn plan(args: &Args) -> Result<Vec<(PathBuf, TableName, ImportMode)>> {

@@ -13,7 +13,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let location = args.location.or_else(|| global.location()).unwrap_or_else(|| ".".into());
-    let info = global.create(&location).await?.latest().info().await?;
+    let info = global.create(&location, None).await?.latest().info().await?;
     tell(format_args!(
         "Created a lake with the catalog {} and its data in {}",
         info.catalog, info.data_path

@@ -30,18 +30,21 @@ struct Entry {
 }
 
 impl From<Snapshot> for Entry {
-    fn from(Snapshot { id, time, author, message, extra_info, changes, .. }: Snapshot) -> Self {
+    fn from(
+        Snapshot { id, time, author, message, extra_info, is_amended, changes, .. }: Snapshot,
+    ) -> Self {
         let groups = changes.chunk_by(|a, b| a.action == b.action).map(|group| {
             let objects: Vec<_> = group.iter().map(|change| change.object.as_str()).collect();
             format!("{} {}", group[0].action, objects.join(", "))
         });
+        let amended = is_amended.then(|| "attribution amended later".to_owned());
         Self {
             snapshot_id: Some(id),
             order: id,
             time,
             author,
             message,
-            changes: groups.collect::<Vec<_>>().join("; "),
+            changes: groups.chain(amended).collect::<Vec<_>>().join("; "),
             extra_info,
         }
     }

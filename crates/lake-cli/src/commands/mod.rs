@@ -1,14 +1,21 @@
 //! The commands, one file each.
 
+mod amend;
+mod apply;
+mod changes;
 mod completions;
 mod demo;
 mod describe;
+mod diff;
 mod export;
 mod files;
 mod import;
 mod info;
 mod init;
 mod log;
+mod option;
+mod reading;
+mod restore;
 mod sql;
 mod tables;
 
@@ -22,6 +29,7 @@ pub(crate) enum Command {
     Sql(sql::Args),
     Import(import::Args),
     Export(export::Args),
+    Apply(apply::Args),
     /// Show where the lake is and how much it holds
     Info,
     /// List the tables, with labels, row counts and sizes
@@ -29,6 +37,11 @@ pub(crate) enum Command {
     Describe(describe::Args),
     Files(files::Args),
     Log(log::Args),
+    Changes(changes::Args),
+    Diff(diff::Args),
+    Restore(restore::Args),
+    Amend(amend::Args),
+    Option(option::Args),
     Completions(completions::Args),
 }
 
@@ -45,7 +58,18 @@ impl Command {
             Self::Describe(args) => describe::run(global, args).await,
             Self::Files(args) => files::run(global, args).await,
             Self::Log(args) => log::run(global, args).await,
+            Self::Apply(args) => apply::run(global, args).await,
+            Self::Changes(args) => changes::run(global, args).await,
+            Self::Diff(args) => diff::run(global, args).await,
+            Self::Restore(args) => restore::run(global, args).await,
+            Self::Amend(args) => amend::run(global, args).await,
+            Self::Option(args) => option::run(global, args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }
+}
+
+/// One of the names in `--by a, b`.
+fn column_name(text: &str) -> std::result::Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("a column's name is missing")
 }

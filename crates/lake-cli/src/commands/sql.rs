@@ -6,7 +6,7 @@ use lake_engine::{Session, Statement};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::interrupt::Interrupt;
-use crate::output::{confirm, count};
+use crate::output::{confirm, count, tell};
 use crate::script::{self, Runner, Script, Target};
 use crate::shell;
 
@@ -65,15 +65,23 @@ async fn all_as_one(session: Session, runner: Runner, script: &Script) -> Result
                 "leave out -m, and use CALL lake.set_commit_message(author, message) in the script",
             ));
     }
-    let mut transaction = session.begin();
-    let tally =
-        runner.run(script, Target::AllAsOne(&mut transaction), &mut Interrupt::never()).await?;
-    if tally.failures > 0 {
-        let failed = count(tally.failures, "statement");
-        return Err(Failure::new(format!("{failed} failed, so nothing was committed")));
+    let mut retries = session.retries();
+    loop {
+        let mut transaction = session.begin();
+        let tally =
+            runner.run(script, Target::AllAsOne(&mut transaction), &mut Interrupt::never()).await?;
+        if tally.failures > 0 {
+            let failed = count(tally.failures, "statement");
+            return Err(Failure::new(format!("{failed} failed, so nothing was committed")));
+        }
+        match transaction.commit().await {
+            // Rows that are printed cannot be taken back.
+            Err(error) if tally.queries == 0 && retries.again_after(&error).await => {
+                tell(format_args!("note: {}; running again", error.message()))
+            }
+            commit => return Ok(commit.map(|commit| confirm(&commit))?),
+        }
     }
-    confirm(&transaction.commit().await?);
-    Ok(())
 }
 
 async fn each_alone(mut session: Session, runner: Runner, script: &Script) -> Result {

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use futures::TryStreamExt;
 use lake_engine::arrow::array::RecordBatch;
 use lake_engine::arrow::datatypes::SchemaRef;
-use lake_engine::{Commit, Rows, text};
+use lake_engine::{Commit, RowCounts, Rows, text};
 
 use self::fitted::Fitted;
 pub(crate) use self::fitted::MaxRows;
@@ -48,9 +48,25 @@ pub(crate) fn confirm(commit: &Commit) {
     } else {
         format!(" of {}", commit.catalog())
     };
-    match commit.changed() {
-        true => tell(format_args!("Committed snapshot {}{lake}{author}{message}", commit.id())),
-        false => tell("Nothing changed, so no snapshot was made"),
+    commit.events().iter().for_each(tell);
+    if commit.changed() {
+        tell(format_args!("Committed snapshot {}{lake}{author}{message}", commit.id()));
+    } else if commit.events().is_empty() {
+        tell("Nothing changed, so no snapshot was made");
+    }
+}
+
+/// `Inserted 1 row, deleted 2 rows`.
+pub(crate) fn counts(RowCounts { inserted, updated, deleted, .. }: RowCounts) -> String {
+    let all = [("inserted", inserted), ("updated", updated), ("deleted", deleted)];
+    let parts: Vec<_> = all
+        .iter()
+        .filter(|(_, rows)| *rows > 0)
+        .map(|(verb, rows)| format!("{verb} {}", count(rows, "row")))
+        .collect();
+    match parts.join(", ").split_at_checked(1) {
+        Some((first, rest)) => first.to_uppercase() + rest,
+        None => "No row changed".into(),
     }
 }
 

@@ -1,11 +1,13 @@
 //! A lake's snapshots, with their changes by name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use lake_catalog::{ObjectName, SnapshotRecord};
-use lake_spec::{ChangeKind, Subject, TableId, same_name};
+use lake_spec::{ChangeKind, SnapshotId, Subject, TableId, same_name};
 
+use super::Lives;
+use crate::runtime::blocking;
 use crate::scope::Scope;
 use crate::{Reader, Result, TableName};
 
@@ -23,6 +25,8 @@ pub struct Snapshot {
     pub message: Option<String>,
     /// Any further text that came with it.
     pub extra_info: Option<String>,
+    /// Whether one of those three was filled in or changed afterwards. An [`Event`] then says how.
+    pub is_amended: bool,
     /// What it did.
     pub changes: Vec<SnapshotChange>,
 }
@@ -47,7 +51,7 @@ pub struct Event {
     pub after_snapshot: i64,
     /// Who did it.
     pub author: Option<String>,
-    /// One word for what happened: `moved`.
+    /// One word for what happened: `moved`, `option` or `amended`.
     pub kind: String,
     /// A sentence on what happened.
     pub detail: String,
@@ -60,16 +64,13 @@ impl Reader {
         Ok(history.records.iter().map(|record| history.describe(record)).collect())
     }
 
-    /// Those of [`Reader::snapshots`] that touched a table, under every id that its name has had.
+    /// Those of [`Reader::snapshots`] that touched a table, through its renames and replaces.
     pub async fn table_snapshots(&self, name: impl Into<TableName>) -> Result<Vec<Snapshot>> {
         let (name, scope) = (name.into(), self.scope().await?);
         let history = History::load(&scope).await?;
-        let wanted = [scope.schema_name_of(&name)?, name.name()];
-        let is_wanted = |known: &ObjectName| {
-            known.is_table && known.parts.iter().zip(wanted).all(|(a, b)| same_name(a, b))
-        };
-        let lives: Vec<_> =
-            history.names.values().filter(|names| names.iter().any(is_wanted)).flatten().collect();
+        let (lake, wanted) = (scope.clone(), name.clone());
+        let ids = blocking(move || Lives::load(&lake)?.ids(&lake, &wanted)).await?;
+        let lives: Vec<_> = ids.iter().filter_map(|id| history.names.get(id)).flatten().collect();
         if lives.is_empty() {
             scope.table(&name)?;
         }
@@ -105,20 +106,23 @@ struct History {
     records: Vec<SnapshotRecord>,
     /// The names of each object, oldest first.
     names: HashMap<i64, Vec<ObjectName>>,
+    amended: HashSet<SnapshotId>,
 }
 
 impl History {
     async fn load(scope: &Scope) -> Result<Self> {
         let last = scope.state.snapshot.id;
-        let (records, all) = scope
+        let (records, all, amended) = scope
             .lake
-            .with_catalog(move |catalog| Ok((catalog.snapshots(last)?, catalog.names()?)))
+            .with_catalog(move |catalog| {
+                Ok((catalog.snapshots(last)?, catalog.names()?, catalog.amended_snapshots()?))
+            })
             .await?;
         let mut names: HashMap<_, Vec<_>> = HashMap::new();
         for name in all.into_iter().filter(|name| name.begin_snapshot <= last) {
             names.entry(name.id).or_default().push(name);
         }
-        Ok(Self { records, names })
+        Ok(Self { records, names, amended })
     }
 
     fn describe(&self, record: &SnapshotRecord) -> Snapshot {
@@ -158,6 +162,14 @@ impl History {
                 {
                     continue;
                 }
+                // The format records an update as both.
+                _ if (kind.is_insert() || kind.is_delete())
+                    && [ChangeKind::is_insert, ChangeKind::is_delete]
+                        .iter()
+                        .all(|is| named.iter().any(|other| is(other.0) && other.1 == *object)) =>
+                {
+                    "changed rows of"
+                }
                 _ => action(*kind),
             };
             let change = SnapshotChange { action, object: object.clone() };
@@ -172,6 +184,7 @@ impl History {
             author: info.author,
             message: info.message,
             extra_info: info.extra_info,
+            is_amended: self.amended.contains(&id),
             changes,
         }
     }

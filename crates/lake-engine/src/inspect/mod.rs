@@ -1,8 +1,10 @@
 //! What is in a lake, and how it came to be there.
 
 mod history;
+mod lives;
 mod tables;
 
 pub use self::history::{Event, Snapshot, SnapshotChange};
+pub(crate) use self::lives::Lives;
 pub(crate) use self::tables::default_sql;
 pub use self::tables::{ColumnInfo, FileInfo, LakeInfo, TableInfo, TableSummary};

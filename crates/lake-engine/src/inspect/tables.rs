@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use lake_catalog::Table;
-use lake_spec::{Column, ColumnDefault, fold, quote_text};
+use lake_catalog::{SortKey, Table};
+use lake_spec::{Column, ColumnDefault, PartitionKey, fold, quote_text, sql_name};
 
 use crate::scan::{LakeTable, Part};
 use crate::scope::Scope;
@@ -68,6 +68,10 @@ pub struct TableInfo {
     pub label: Option<String>,
     /// Its columns.
     pub columns: Vec<ColumnInfo>,
+    /// Its partition keys, as SQL.
+    pub partitioned_by: Vec<String>,
+    /// Its sort keys, as SQL.
+    pub sorted_by: Vec<String>,
 }
 
 /// A column's definition.
@@ -170,11 +174,27 @@ impl Reader {
                 .map(column_info)
                 .collect();
             let name = scope.name_in(view.schema_id, &view.name);
-            return Ok(TableInfo { name, id: view.id.0, label: view.comment.clone(), columns });
+            return Ok(TableInfo {
+                name,
+                id: view.id.0,
+                label: view.comment.clone(),
+                columns,
+                partitioned_by: Vec::new(),
+                sorted_by: Vec::new(),
+            });
         }
         let table = scope.table(&name)?;
         let columns = table.columns.iter().map(column_info).collect();
+        let partition_key = |key: &PartitionKey| {
+            Some(key.transform.to_sql(&sql_name(&table.column(key.column)?.name)))
+        };
+        let sort_key = |SortKey { expression, descending, nulls_first }: &SortKey| {
+            let direction = if *descending { " DESC" } else { "" };
+            format!("{expression}{direction}{}", if *nulls_first { " NULLS FIRST" } else { "" })
+        };
         Ok(TableInfo {
+            partitioned_by: table.partition_keys.iter().filter_map(partition_key).collect(),
+            sorted_by: table.sort_keys.iter().map(sort_key).collect(),
             name: scope.name_of(table),
             id: table.id.0,
             label: table.comment.clone(),

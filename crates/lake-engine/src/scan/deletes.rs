@@ -1,4 +1,6 @@
-//! Which positions of a data file are deleted at a snapshot.
+//! Which positions of a data file are deleted, and since when.
+
+use std::collections::BTreeMap;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array};
 use datafusion::arrow::compute::cast;
@@ -8,7 +10,7 @@ use lake_catalog::{DataFile, DeleteFile};
 use lake_formats::parquet::explain;
 use lake_spec::{SNAPSHOT_ID_FIELD, SNAPSHOT_ID_NAME, SnapshotId};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use roaring::RoaringTreemap;
+use roaring::{MultiOps, RoaringTreemap};
 
 use crate::storage::{Download, Storage};
 use crate::{Error, ErrorKind, Result};
@@ -17,33 +19,62 @@ const VECTOR_MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
 /// A delete file's columns are the data file's path, the position, and perhaps a snapshot.
 const POSITION_COLUMN: usize = 1;
 
-pub(super) async fn load(
-    file: &DataFile,
-    snapshot: SnapshotId,
-    storage: &Storage,
-) -> Result<RoaringTreemap> {
-    let mut deleted: RoaringTreemap =
-        file.inlined_deletes.iter().map(|position| position.cast_unsigned()).collect();
-    for delete_file in &file.delete_files {
-        let positions = read(delete_file, snapshot, storage).await;
-        deleted |= positions
-            .map_err(|error| error.context(format!("its delete file {}", delete_file.path)))?;
+/// Each deleted position of a data file, under the first snapshot that deleted it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Deletes(pub(crate) BTreeMap<SnapshotId, RoaringTreemap>);
+
+impl Deletes {
+    /// Those in the file's delete files and in the catalog.
+    pub(super) async fn all(file: &DataFile, storage: &Storage) -> Result<Self> {
+        let mut deletes = Self::in_files(file, storage).await?;
+        for (position, snapshot) in &file.inlined_deletes {
+            deletes.0.entry(*snapshot).or_default().insert(position.cast_unsigned());
+        }
+        deletes.checked(file)
     }
-    if deleted.max().is_some_and(|last| last >= file.record_count.unsigned_abs()) {
-        return Err(Error::corrupt("a row is deleted that the file does not have"));
+
+    pub(crate) async fn in_files(file: &DataFile, storage: &Storage) -> Result<Self> {
+        let mut deletes = Self::default();
+        for delete_file in &file.delete_files {
+            (read(delete_file, storage, &mut deletes).await)
+                .map_err(|error| error.context(format!("its delete file {}", delete_file.path)))?;
+        }
+        deletes.checked(file)
     }
-    Ok(deleted)
+
+    fn checked(mut self, file: &DataFile) -> Result<Self> {
+        let mut earlier = RoaringTreemap::new();
+        for positions in self.0.values_mut() {
+            *positions -= &earlier;
+            earlier |= &*positions;
+        }
+        if earlier.max().is_some_and(|last| last >= file.record_count.unsigned_abs()) {
+            return Err(Error::corrupt("a row is deleted that the file does not have"));
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn up_to(&self, snapshot: SnapshotId) -> RoaringTreemap {
+        self.0.range(..=snapshot).map(|(_, positions)| positions).union()
+    }
+
+    /// The bytes of a deletion vector of these positions.
+    pub(crate) fn to_vector(positions: &RoaringTreemap) -> Result<Vec<u8>> {
+        let mut body = VECTOR_MAGIC.to_vec();
+        positions.serialize_into(&mut body)?;
+        let length = u32::try_from(body.len())
+            .map_err(|_| Error::unsupported("there are too many deletes for a deletion vector"))?;
+        Ok([&length.to_be_bytes(), &body[..], &crc32fast::hash(&body).to_be_bytes()].concat())
+    }
 }
 
-async fn read(
-    file: &DeleteFile,
-    snapshot: SnapshotId,
-    storage: &Storage,
-) -> Result<RoaringTreemap> {
+async fn read(file: &DeleteFile, storage: &Storage, deletes: &mut Deletes) -> Result<()> {
     let mut download = Download::new(storage.locate(&file.path)?, file.size, file.footer_size);
     if file.is_deletion_vector {
-        return deletion_vector(&download.all().await?)
-            .ok_or_else(|| Error::corrupt("it is not a whole deletion vector"));
+        *deletes.0.entry(file.begin_snapshot).or_default() |=
+            deletion_vector(&download.all().await?)
+                .ok_or_else(|| Error::corrupt("it is not a whole deletion vector"))?;
+        return Ok(());
     }
     let layout = download.layout().await?;
     let metadata = layout.reader_metadata();
@@ -61,19 +92,18 @@ async fn read(
     let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(download, metadata)
         .with_projection(mask);
     let mut batches = builder.with_batch_size(1 << 16).build().map_err(damaged)?;
-    let mut deleted = RoaringTreemap::new();
     while let Some(batch) = batches.try_next().await.map_err(damaged)? {
         let positions = integers(batch.column(0))?;
         let snapshots = batch.columns().get(1).map(integers).transpose()?;
-        let applies =
-            |row: usize| snapshots.as_ref().is_none_or(|ids| ids.value(row) <= snapshot.0);
-        deleted.extend(
-            (0..positions.len())
-                .filter(|row| applies(*row))
-                .map(|row| positions.value(row).cast_unsigned()),
-        );
+        let positions = positions.values().iter().map(|position| position.cast_unsigned());
+        match snapshots {
+            None => deletes.0.entry(file.begin_snapshot).or_default().extend(positions),
+            Some(ids) => positions.zip(ids.values()).for_each(|(position, id)| {
+                deletes.0.entry(SnapshotId(*id)).or_default().insert(position);
+            }),
+        }
     }
-    Ok(deleted)
+    Ok(())
 }
 
 /// An internal column of ids or positions, none of which may be NULL.

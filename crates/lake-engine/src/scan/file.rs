@@ -1,10 +1,10 @@
-//! Reads the live rows of one data file, in the columns that its table has now.
+//! Reads the rows of one data file, in the columns that its table has now.
 
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
@@ -13,13 +13,13 @@ use futures::{FutureExt, StreamExt};
 use lake_catalog::DataFile;
 use lake_formats::parquet::{Layout, decode_intervals, explain};
 use lake_spec::arrow::{Match, cast, repeat};
-use lake_spec::{Column, SNAPSHOT_ID_FIELD, SnapshotId, sql_name};
+use lake_spec::{Column, SNAPSHOT_ID_FIELD, sql_name};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use roaring::RoaringTreemap;
 
 use super::file_columns::{self, Origin};
+use super::lifetimes::{Kept, Lifetimes};
 use super::spec::ScanSpec;
-use super::{deletes, prune};
+use super::{Deletes, deletes, prune};
 use crate::rows::record_batch;
 use crate::storage::{Download, Storage};
 use crate::{Error, ErrorKind, Result};
@@ -76,24 +76,22 @@ async fn open(request: Request, file: DataFile) -> Result<Batches> {
         Download::new(request.storage.locate(&file.path)?, file.size, file.footer_size);
     let mut layout = download.layout().await?;
     file_columns::identify(&mut layout.columns, &file)?;
-    let groups = choose_row_groups(&request, &file, &layout)?;
+    let mut groups = choose_row_groups(&request, &file, &layout)?;
     if groups.is_empty() {
         return Ok(futures::stream::empty().boxed());
     }
 
-    let origins = request
-        .spec
-        .columns
-        .iter()
-        .map(|column| file_columns::origin(column, &layout.columns, &file));
+    let (spec, all) = (&request.spec, &layout.columns);
+    let origins = spec.columns.iter().map(|column| file_columns::origin(column, spec, all, &file));
     let origins = origins.collect::<Result<Vec<_>>>()?;
-    let snapshots = layout.columns.iter().position(|column| column.id == SNAPSHOT_ID_FIELD);
-    if file.has_later_rows && snapshots.is_none() {
+    let snapshots = all.iter().position(|column| column.id == SNAPSHOT_ID_FIELD);
+    let has_later_rows = file.has_rows_after(spec.snapshot);
+    if has_later_rows && snapshots.is_none() {
         return Err(Error::corrupt(
             "it spans several snapshots, but does not say which each row is from",
         ));
     }
-    let snapshots = snapshots.filter(|_| file.has_later_rows);
+    let snapshots = snapshots.filter(|_| has_later_rows || spec.feed.is_some());
     let stored = origins.iter().filter_map(|origin| {
         if let Origin::Stored(index, _) = origin { Some(*index) } else { None }
     });
@@ -101,7 +99,8 @@ async fn open(request: Request, file: DataFile) -> Result<Batches> {
     roots.sort_unstable();
     roots.dedup();
 
-    let deleted = deletes::load(&file, request.spec.snapshot, &request.storage).await?;
+    let lifetimes = Lifetimes::new(spec, &file, Deletes::all(&file, &request.storage).await?);
+    groups.retain(|(_, positions)| lifetimes.may_keep(positions));
     let metadata = layout.reader_metadata();
     let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
     let damaged = |error| explain(error, ErrorKind::Corrupt);
@@ -116,8 +115,8 @@ async fn open(request: Request, file: DataFile) -> Result<Batches> {
         columns: layout.columns,
         roots,
         origins,
-        later_rows: snapshots.map(|index| (index, request.spec.snapshot)),
-        deleted,
+        snapshots,
+        lifetimes,
         unread: groups.into_iter().rev().map(|(_, positions)| positions).collect(),
     };
     // A last `None` lets the decoder check that no rows are missing.
@@ -179,9 +178,9 @@ struct Decoder {
     columns: Vec<Column>,
     roots: Vec<usize>,
     origins: Vec<Origin>,
-    /// The column of snapshot ids, and the last id to keep.
-    later_rows: Option<(usize, SnapshotId)>,
-    deleted: RoaringTreemap,
+    /// The column of snapshot ids, if they decide which rows are kept.
+    snapshots: Option<usize>,
+    lifetimes: Lifetimes,
     /// The positions still to come, last row group first. No batch spans two.
     unread: Vec<Range<i64>>,
 }
@@ -198,6 +197,8 @@ impl Decoder {
         self.unread.extend(Some(positions.end..group.end).filter(|rest| !rest.is_empty()));
 
         let stored = |index: usize| batch.column(self.roots.partition_point(|root| *root < index));
+        let begins = self.snapshots.map(|index| deletes::integers(stored(index))).transpose()?;
+        let Kept { mask, changed_at } = self.lifetimes.keep(&positions, begins.as_ref());
         let arrays = self.origins.iter().map(|origin| match origin {
             Origin::Stored(index, column) => {
                 let from = &self.columns[*index];
@@ -210,26 +211,15 @@ impl Decoder {
                 })
             }
             Origin::Constant(value, column) => repeat(value, column, rows),
+            Origin::ChangedAt => Ok(Arc::new(changed_at.clone()) as ArrayRef),
             Origin::Position(first) => Ok(Arc::new(Int64Array::from_iter_values(
                 positions.clone().map(|p| p.wrapping_add(*first)),
             )) as ArrayRef),
         });
         let all = record_batch(Arc::clone(&self.schema), arrays.collect::<Result<_, _>>()?, rows)?;
-
-        let mut deleted = self.deleted.iter();
-        deleted.advance_to(positions.start.cast_unsigned());
-        let mut deleted = deleted
-            .map(|p| (p - positions.start.cast_unsigned()) as usize)
-            .take_while(|row| *row < rows)
-            .peekable();
-        let mut keep = match self.later_rows {
-            Some((index, last)) => {
-                deletes::integers(stored(index))?.values().iter().map(|id| *id <= last.0).collect()
-            }
-            None if deleted.peek().is_none() => return Ok(all),
-            None => vec![true; rows],
-        };
-        deleted.for_each(|row| keep[row] = false);
-        Ok(filter_record_batch(&all, &BooleanArray::from(keep))?)
+        Ok(match mask {
+            Some(mask) => filter_record_batch(&all, &mask)?,
+            None => all,
+        })
     }
 }

@@ -7,7 +7,7 @@ use lake_spec::{
 };
 use percent_encoding::percent_decode_str;
 
-use super::spec::{ScanColumn, Virtual};
+use super::spec::{PartId, ScanColumn, ScanSpec, Virtual};
 use crate::{Error, Result};
 
 /// Where the values of one column come from.
@@ -17,6 +17,8 @@ pub(super) enum Origin {
     Constant(Value, Column),
     /// Each row's position in the file, plus this.
     Position(i64),
+    /// The snapshot under which the change feed lists each row.
+    ChangedAt,
 }
 
 /// Gives a file's columns the ids of the table's.
@@ -73,7 +75,12 @@ fn map_column(column: &mut Column, field: &MappedField) -> Result<()> {
     }
 }
 
-pub(super) fn origin(wanted: &ScanColumn, columns: &[Column], file: &DataFile) -> Result<Origin> {
+pub(super) fn origin(
+    wanted: &ScanColumn,
+    spec: &ScanSpec,
+    columns: &[Column],
+    file: &DataFile,
+) -> Result<Origin> {
     let stored =
         |id, column: Column| Some(Origin::Stored(columns.iter().position(|c| c.id == id)?, column));
     Ok(match wanted {
@@ -88,15 +95,25 @@ pub(super) fn origin(wanted: &ScanColumn, columns: &[Column], file: &DataFile) -
             ) {
                 (Some(origin), _) => origin,
                 (None, Some(field)) => {
-                    Origin::Constant(hive_value(&file.path, &field.name, column)?, column.clone())
+                    let missing =
+                        || Error::corrupt(format!("its path has no folder {}=…", field.name));
+                    let (_, value) =
+                        hive_value(&file.path, &field.name, column).ok_or_else(missing)?;
+                    Origin::Constant(value?, column.clone())
                 }
                 (None, None) => Origin::Constant(column.initial_value()?, column.clone()),
             }
         }
         // An embedded column wins: the catalog's `row_id_start` then means nothing.
-        ScanColumn::Virtual(id @ Virtual::RowId) => (stored(ROW_ID_FIELD, id.column()))
-            .or(file.row_id_start.map(Origin::Position))
-            .ok_or_else(|| Error::corrupt("neither the file nor the catalog has its row ids"))?,
+        ScanColumn::Virtual(id @ Virtual::LastingId) if file.begin_snapshot.is_none() => {
+            stored(ROW_ID_FIELD, id.column()).unwrap_or(Origin::Constant(Value::Null, id.column()))
+        }
+        ScanColumn::Virtual(id @ (Virtual::RowId | Virtual::LastingId)) => {
+            (stored(ROW_ID_FIELD, id.column()))
+                .or(file.row_id_start.map(Origin::Position))
+                .ok_or_else(|| Error::corrupt("neither the file nor the catalog has its row ids"))?
+        }
+        ScanColumn::Virtual(Virtual::SnapshotId) if spec.feed.is_some() => Origin::ChangedAt,
         ScanColumn::Virtual(id @ Virtual::SnapshotId) => stored(SNAPSHOT_ID_FIELD, id.column())
             .unwrap_or_else(|| {
                 Origin::Constant(
@@ -107,7 +124,10 @@ pub(super) fn origin(wanted: &ScanColumn, columns: &[Column], file: &DataFile) -
         ScanColumn::Virtual(name @ Virtual::Filename) => {
             Origin::Constant(Value::Text(file.path.clone()), name.column())
         }
-        ScanColumn::Virtual(Virtual::FileRowNumber) => Origin::Position(0),
+        ScanColumn::Virtual(part @ Virtual::Part) => {
+            Origin::Constant(Value::Integer(PartId::of(file.id).0.into()), part.column())
+        }
+        ScanColumn::Virtual(Virtual::FileRowNumber | Virtual::Position) => Origin::Position(0),
     })
 }
 
@@ -120,19 +140,23 @@ fn check_field_ids<'a>(columns: impl Iterator<Item = &'a Column>) -> Result<()> 
     unknown.map_or(Ok(()), |field| Err(no_field_id(field)))
 }
 
-/// The value in the `name=value` folder of a path.
-fn hive_value(path: &str, name: &str, column: &Column) -> Result<Value> {
+/// The `name=value` folder of a path: the name as it is spelled there, and the value.
+pub(crate) fn hive_value(
+    path: &str,
+    name: &str,
+    column: &Column,
+) -> Option<(String, Result<Value>)> {
     let decode = |text| percent_decode_str(text).decode_utf8().map(String::from).ok();
     let folders = path.rsplit(['/', '\\']).skip(1).filter_map(|folder| folder.split_once('='));
     let mut named = folders.filter(|(key, _)| {
         same_name(key, name) || decode(*key).is_some_and(|key| same_name(&key, name))
     });
-    let text = named.next().and_then(|(_, value)| decode(value));
-    match text.ok_or_else(|| Error::corrupt(format!("its path has no folder {name}=…")))?.as_str()
-    {
+    let (key, value) = named.next()?;
+    let value = match decode(value)?.as_str() {
         "__HIVE_DEFAULT_PARTITION__" => Ok(Value::Null),
         text if same_name(text, "NULL") => Ok(Value::Null),
         "" if column.column_type != ColumnType::Varchar => Ok(Value::Null),
-        text => Ok(Value::parse(text, column)?),
-    }
+        text => Value::parse(text, column).map_err(Error::from),
+    };
+    Some((key.into(), value))
 }

@@ -7,12 +7,17 @@ mod deletes;
 mod file;
 mod file_columns;
 mod inlined;
+mod lifetimes;
+mod partitions;
+mod parts;
 mod prune;
 mod ranges;
 mod source;
 mod spec;
 mod table;
 
+pub(crate) use self::deletes::Deletes;
+pub(crate) use self::file_columns::hive_value;
 pub(crate) use self::source::describe_scans;
-pub(crate) use self::spec::{Part, Virtual};
+pub(crate) use self::spec::{Feed, Part, PartId, Positions, ScanColumn, Virtual};
 pub(crate) use self::table::LakeTable;

@@ -1,7 +1,11 @@
 //! A scan as one plain value, which could as well be run on another machine.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use lake_catalog::{DataFile, InlinedRows};
 use lake_spec::{Column, ColumnType, SnapshotId, same_name};
+use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,6 +17,62 @@ pub(crate) struct ScanSpec {
     pub(crate) parts: Vec<Part>,
     /// How many data files the table has before pruning, if they were counted.
     pub(crate) all_files: Option<usize>,
+    /// What the transaction itself has deleted.
+    pub(crate) deleted: Arc<Positions>,
+    /// The changes to read in place of the live rows.
+    pub(crate) feed: Option<Feed>,
+}
+
+/// Rows by their part, and their position in it.
+pub(crate) type Positions = BTreeMap<PartId, RoaringTreemap>;
+
+/// Where a row is stored, as one number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct PartId(pub(crate) i64);
+
+impl PartId {
+    /// A data file, or with a negative id any part that is not committed.
+    pub(crate) fn of(id: i64) -> Self {
+        Self(id.saturating_mul(2))
+    }
+
+    /// The rows that a snapshot inlined. Their positions are their row ids.
+    pub(super) fn inlined_by(snapshot: SnapshotId) -> Self {
+        Self(snapshot.0.saturating_mul(2) | 1)
+    }
+
+    pub(crate) fn inlining_snapshot(self) -> Option<SnapshotId> {
+        (self.0 & 1 == 1).then_some(SnapshotId(self.0 / 2))
+    }
+}
+
+/// The insertions or the deletions from one snapshot to that of the scan.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Feed {
+    pub(crate) is_deletions: bool,
+    pub(crate) first: SnapshotId,
+    /// The snapshots that only moved rows to new files.
+    pub(crate) rewrites: Vec<SnapshotId>,
+}
+
+impl Feed {
+    /// Whether a change at `snapshot` belongs to a feed that ends with `last`.
+    pub(super) fn covers(&self, snapshot: SnapshotId, last: SnapshotId) -> bool {
+        (self.first..=last).contains(&snapshot) && !self.rewrites.contains(&snapshot)
+    }
+
+    /// The snapshot under which it lists a row version, if it does.
+    pub(super) fn lists(
+        &self,
+        begin: SnapshotId,
+        end: Option<SnapshotId>,
+        last: SnapshotId,
+    ) -> Option<SnapshotId> {
+        // A version that DuckDB wrote and deleted in one transaction is in no snapshot.
+        let was_seen = end.is_none_or(|end| end > begin);
+        if self.is_deletions { end } else { Some(begin) }
+            .filter(|snapshot| was_seen && self.covers(*snapshot, last))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,6 +88,11 @@ pub(crate) enum Virtual {
     SnapshotId,
     Filename,
     FileRowNumber,
+    /// The row id, or NULL for a row that has only a provisional one. SQL cannot name it.
+    LastingId,
+    /// With `Position`, what a delete needs to know. SQL cannot name them.
+    Part,
+    Position,
 }
 
 impl Virtual {
@@ -45,6 +110,9 @@ impl Virtual {
             Self::SnapshotId => "snapshot_id",
             Self::Filename => "filename",
             Self::FileRowNumber => "file_row_number",
+            Self::LastingId => "lasting_id",
+            Self::Part => "part",
+            Self::Position => "position",
         }
     }
 
@@ -57,7 +125,7 @@ impl Virtual {
 }
 
 /// Some of a table's rows.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Part {
     File(DataFile),
     Inlined(InlinedRows),
@@ -66,6 +134,14 @@ pub(crate) enum Part {
 impl Part {
     pub(crate) fn count_files(parts: &[Self]) -> usize {
         parts.iter().filter(|part| matches!(part, Self::File(_))).count()
+    }
+
+    /// The id of a file, or of rows that are not committed.
+    pub(crate) fn id(&self) -> Option<i64> {
+        match self {
+            Self::File(file) => Some(file.id),
+            Self::Inlined(inlined) => inlined.new_part,
+        }
     }
 
     /// The number of rows, deleted ones included.

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use datafusion::common::DFSchema;
 use datafusion::physical_expr::PhysicalExpr;
-use lake_spec::{Column, ColumnDefault, quote_text, sql_name};
+use lake_spec::{Column, ColumnDefault, Value, quote_text, sql_name};
 
 use super::bind::Binder;
 use super::definitions::stored_text;
@@ -44,6 +44,23 @@ pub(super) fn with_default((mut column, expr): (Column, Option<Expr>)) -> Result
     Ok(column)
 }
 
+/// The same for a column that is added, whose default is its value in the rows that are there.
+pub(super) fn with_initial_default(column: Column, expr: Option<Expr>) -> Result<Column> {
+    let mut column = with_default((column, expr.clone()))?;
+    if let Some(expr) = expr {
+        let (value, is_constant) = bind(&expr)?;
+        column.initial_default = value.cast(&column)?.evaluate()?.to_text(&column);
+        if !is_constant || column.initial_default.as_ref().is_some_and(|text| text.contains('\0')) {
+            return Err(Error::unsupported(
+                "the default of a column that is added must be a plain constant",
+            )
+            .with_hint("add the column, fill it with UPDATE, and then ALTER COLUMN … SET DEFAULT")
+            .at(expr.span));
+        }
+    }
+    Ok(column)
+}
+
 fn stored_default(expr: &Expr, column: &Column) -> Result<Option<ColumnDefault>> {
     let (value, is_constant) = bind(expr)?;
     Ok(match value.cast(column)?.evaluate()?.to_text(column) {
@@ -62,7 +79,16 @@ fn stored_default(expr: &Expr, column: &Column) -> Result<Option<ColumnDefault>>
     })
 }
 
-pub(super) fn bind_default(sql: &str) -> Result<Typed> {
+/// What a new row gets in a column that nothing is given for.
+pub(super) fn default_of(column: &Column) -> Result<Typed> {
+    match &column.default {
+        None => Typed::null().cast(column),
+        Some(ColumnDefault::Literal(text)) => Typed::value(&Value::parse(text, column)?, column),
+        Some(ColumnDefault::Expression(sql)) => bind_default(sql)?.cast(column),
+    }
+}
+
+fn bind_default(sql: &str) -> Result<Typed> {
     let bound = Parser::stored(sql, "", Span::default(), |parser| parser.expr())
         .and_then(|expr| bind(&expr));
     bound

@@ -1,19 +1,20 @@
 //! Runs one statement in a transaction.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use lake_catalog::{Requirement, RetryPolicy};
+use lake_catalog::RetryPolicy;
 use lake_spec::{fold, same_name};
 
 use super::attach::{self, AttachOptions};
 use super::planner::Planner;
-use super::syntax::ast::{Expr, Query};
+use super::syntax::ast::Expr;
 use super::syntax::command::{Command, Definition, Name, ObjectKind, Setting};
-use super::{Statement, defaults, definitions, explain, files, insert, make_names_distinct};
+use super::{Span, Statement, alter, create, edit, explain, files, insert, procedures};
 use crate::catalogs::Catalogs;
 use crate::names::TEMPORARY_CATALOG;
-use crate::write::{Existing, Pending};
+use crate::write::Pending;
 use crate::{Error, Outcome, Result, Rows, TableName, Transaction, WriteOptions, export};
 
 pub(crate) async fn execute(
@@ -61,25 +62,43 @@ async fn run(
     let (catalogs, mut outcome) = (&planner.catalogs, Outcome::default());
     match command {
         Command::Query(query) => outcome.rows = Some(planner.query(query).await?.run().await?),
-        Command::Explain { query, analyze } => {
-            outcome.rows = Some(explain::run(planner, query, analyze).await?)
+        Command::Explain { command, analyze } => {
+            outcome.rows = Some(explain::run(planner, *command, analyze).await?)
         }
-        Command::Create { name, existing, is_temporary, definition } => {
+        Command::Create { name, existing, is_temporary, definition, layout } => {
             if let Some(span) = statement
                 .first_parameter()
                 .filter(|_| !matches!(definition, Definition::TableAs { .. }))
             {
-                return Err(
-                    Error::invalid("a definition that is stored cannot have parameters").at(span)
-                );
+                return Err(no_parameters(span));
             }
-            let created =
-                create(transaction, planner, (&name, existing, is_temporary), definition).await;
+            let created = create::run(
+                transaction,
+                planner,
+                (&name, existing, is_temporary),
+                definition,
+                layout,
+            )
+            .await;
             outcome.rows_written = created?;
         }
         Command::Insert(command) => {
             let (pending, name) = target(transaction, catalogs, &command.table)?;
             outcome.rows_written = Some(insert::run(pending, planner, &name, command).await?);
+        }
+        Command::Edit(command) => {
+            let (pending, name) = target(transaction, catalogs, &command.table)?;
+            outcome = edit::run(pending, planner, &name, *command).await?.into();
+        }
+        Command::Alter { name, if_exists, alteration } => {
+            if let Some(span) = statement.first_parameter() {
+                return Err(no_parameters(span));
+            }
+            let (pending, local) = target(transaction, catalogs, &name)?;
+            if !if_exists || pending.scope.has_relation(&local) {
+                let altered = alter::run(pending, planner, &local, alteration).await;
+                outcome.notes = altered.map_err(|error| error.at(name.span))?;
+            }
         }
         Command::Drop { kind, name, if_exists, cascade } => {
             drop_object(transaction, catalogs, kind, &name, (if_exists, cascade))
@@ -103,14 +122,9 @@ async fn run(
             let lakes = catalogs.scopes.iter().map(|scope| scope.lake.clone()).collect();
             outcome.rows_written = Some(export::write(lakes, rows, path, &chosen).await?);
         }
-        Command::SetCommitMessage { name, args } => {
-            let given = commit_message(planner, name, args).await;
-            let [author, message, extra_info] =
-                given.inspect_err(|_| transaction.is_broken = true)?;
-            let info = &mut transaction.info;
-            (info.author, info.message) =
-                (author.or(info.author.take()), message.or(info.message.take()));
-            info.extra_info = extra_info.or(info.extra_info.take());
+        Command::Call { procedure, name, args } => {
+            let called = procedures::call(transaction, planner, procedure, name, args).await;
+            outcome = called.inspect_err(|_| transaction.is_broken = true)?;
         }
         Command::Set(setting) => {
             apply(planner, vec![setting], |name, value| {
@@ -132,11 +146,16 @@ async fn run(
         }
         Command::Load => {}
     }
-    outcome.notes = planner.files.notes();
+    transaction.has_read_pipe |= planner.files.has_read_pipe.load(Ordering::Relaxed);
+    outcome.notes.extend(planner.files.notes());
     Ok(outcome)
 }
 
-fn names_temporary_catalog(name: &Name) -> bool {
+fn no_parameters(span: Span) -> Error {
+    Error::invalid("a definition that is stored cannot have parameters").at(span)
+}
+
+pub(super) fn names_temporary_catalog(name: &Name) -> bool {
     matches!(name.parts.as_slice(), [first, _, ..] if same_name(first, TEMPORARY_CATALOG))
 }
 
@@ -152,7 +171,7 @@ fn target<'a>(
 }
 
 /// The same for a schema. In its name, a lone `lake` is a schema and not the catalog.
-fn schema_target<'a, 'n>(
+pub(super) fn schema_target<'a, 'n>(
     transaction: &'a mut Transaction,
     catalogs: &Catalogs,
     name: &'n Name,
@@ -163,89 +182,6 @@ fn schema_target<'a, 'n>(
         _ => return Err(Error::invalid("a schema's name has one part, or two with its lake's")),
     };
     Ok((transaction.writable(&catalogs.scope(catalog)?.name)?, schema))
-}
-
-async fn create(
-    transaction: &mut Transaction,
-    planner: &Planner,
-    (name, existing, is_temporary): (&Name, Existing, bool),
-    definition: Definition,
-) -> Result<Option<u64>> {
-    let (catalogs, at_name) = (&planner.catalogs, |error: Error| error.at(name.span));
-    let is_in_temporary = names_temporary_catalog(name);
-    let mut parts = name.parts.clone();
-    if matches!(definition, Definition::Schema) && (is_temporary || is_in_temporary) {
-        return Err(at_name(Error::invalid("a schema cannot be temporary")));
-    } else if matches!(definition, Definition::Schema) {
-        let created = schema_target(transaction, catalogs, name)
-            .and_then(|(pending, name)| pending.create_schema(name, existing));
-        return created.map(|()| None).map_err(at_name);
-    } else if is_temporary && !is_in_temporary {
-        parts.insert(0, TEMPORARY_CATALOG.into());
-    }
-    if is_temporary && parts.len() == 2 {
-        parts.insert(1, crate::names::DEFAULT_SCHEMA.into());
-    }
-    let (scope, local) = catalogs.locate(&parts, |_, _, _| false).map_err(at_name)?;
-    let pending = transaction.writable(&scope.name)?;
-    match definition {
-        Definition::Schema => {}
-        Definition::Table(columns) => {
-            let columns =
-                planner.bind(|_| columns.into_iter().map(defaults::with_default).collect()).await?;
-            pending.create_table(&local, columns, None, existing).map_err(at_name)?;
-        }
-        Definition::TableAs { columns, query } => {
-            let created =
-                create_table_as(pending, planner, (&local, existing), columns, query).await;
-            return created.map_err(|error| {
-                if error.kind() == crate::ErrorKind::AlreadyExists { at_name(error) } else { error }
-            });
-        }
-        Definition::View { columns, query } => {
-            definitions::create_view(pending, planner, (&local, existing), columns, query)
-                .await
-                .map_err(at_name)?
-        }
-        Definition::Macro(overloads) => {
-            let (returns_table, overloads) = planner
-                .bind(move |binder| definitions::macro_overloads(binder, &overloads))
-                .await
-                .map_err(at_name)?;
-            pending.create_macro(&local, returns_table, overloads, existing).map_err(at_name)?;
-        }
-    }
-    Ok(None)
-}
-
-async fn create_table_as(
-    pending: &mut Pending,
-    planner: &Planner,
-    (name, existing): (&TableName, Existing),
-    names: Vec<String>,
-    query: Query,
-) -> Result<Option<u64>> {
-    if existing == Existing::Keep && pending.scope.has_relation(name) {
-        return Ok(None);
-    }
-    let old = pending.scope.find_table(name)?.map(|table| table.id);
-    let mut planned = planner.query(query).await?;
-    definitions::check_names(names.len(), planned.columns.len())?;
-    planned.rename(names);
-    make_names_distinct(&mut planned.columns);
-    // The format lets a drop pass an insert, whose rows the replacement would then lack.
-    let is_read = |old: &_| {
-        planned
-            .sources
-            .iter()
-            .any(|source| source.table == Some((pending.scope.name.clone(), *old)))
-    };
-    if let Some(old) = old.filter(is_read) {
-        pending.scope.changes_mut().require(Requirement::Unchanged(old));
-    }
-    pending
-        .create_table_from(name, planned.columns.clone(), None, existing, planned.run().await?)
-        .await
 }
 
 fn drop_object(
@@ -291,7 +227,7 @@ async fn text_of(planner: &Planner, expr: Expr) -> Result<Option<String>> {
 }
 
 /// Hands the name and the value of each setting to `set`.
-async fn apply(
+pub(super) async fn apply(
     planner: &Planner,
     settings: Vec<Setting>,
     mut set: impl FnMut(&str, String) -> Result<()>,
@@ -301,20 +237,6 @@ async fn apply(
         set(&name, value).map_err(|error| error.at(span))?;
     }
     Ok(())
-}
-
-/// The author, the message and the extra info.
-async fn commit_message(
-    planner: &Planner,
-    name: Vec<String>,
-    args: Vec<Expr>,
-) -> Result<[Option<String>; 3]> {
-    let function = name.clone();
-    let mut args = planner.bind(move |binder| binder.arguments(&function, &args)).await?;
-    args.take_catalog(&name, &planner.catalogs)?;
-    let (author, message) = (args.next_text("the author")?, args.next_text("the message")?);
-    let extra_info = args.named_text(&["extra_info"]);
-    args.finish().map(|()| [author, message, extra_info])
 }
 
 fn set(retry: &mut RetryPolicy, name: &str, value: &str) -> Result<()> {

@@ -10,13 +10,23 @@ use lake_spec::arrow::schema;
 use lake_spec::{Column, ColumnType};
 
 use super::planner::Planner;
-use super::syntax::ast::Query;
+use super::syntax::command::Command;
+use super::syntax::dml::Insert;
 use crate::rows::record_batch;
-use crate::{Result, Rows, scan};
+use crate::{Error, Result, Rows, scan};
 
-pub(super) async fn run(planner: &Planner, query: Query, analyze: bool) -> Result<Rows> {
+pub(super) async fn run(planner: &Planner, command: Command, analyze: bool) -> Result<Rows> {
     let (started, planner) = (Instant::now(), Planner { counts_files: true, ..planner.clone() });
-    let planned = planner.query(query).await?;
+    let planned = match command {
+        Command::Query(query) => planner.query(query).await?,
+        _ if analyze => {
+            return Err(Error::unsupported("EXPLAIN ANALYZE takes a query, and no write")
+                .with_hint("leave out ANALYZE"));
+        }
+        Command::Edit(edit) => super::edit::plan(&planner, *edit).await?,
+        Command::Insert(Insert { rows: Some(query), .. }) => planner.query(query).await?,
+        _ => return Err(Error::invalid("this statement has no plan")),
+    };
     let (plans, mut lines) = (planned.physical_plans().await?, Vec::new());
     if analyze {
         let rows = planned

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
@@ -22,11 +23,12 @@ use crate::{Error, Format, ReadOptions, Result, Rows, WriteOptions};
 pub(super) struct Files {
     gate: FileGate,
     opened: Mutex<BTreeMap<String, Vec<Arc<Source>>>>,
+    pub(super) has_read_pipe: AtomicBool,
 }
 
 impl Files {
     pub(super) fn new(gate: FileGate) -> Self {
-        Self { gate, opened: Mutex::default() }
+        Self { gate, opened: Mutex::default(), has_read_pipe: false.into() }
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -60,6 +62,7 @@ impl Files {
         self.gate.admit(pattern)?;
         let mut sources: Vec<Arc<Source>> = Vec::new();
         for path in crate::find_files(pattern)? {
+            self.has_read_pipe.fetch_or(!path.is_file(), Ordering::Relaxed);
             let first = sources.first().map_or(&[][..], |first| &first.columns);
             let source = Source::open(&path, options, first)?;
             let shape = |columns: &[Column]| {
@@ -155,7 +158,7 @@ pub(super) fn copy_option(options: &mut WriteOptions, name: &str, value: String)
     Ok(())
 }
 
-pub(super) fn flag(text: &str) -> Option<bool> {
+pub(crate) fn flag(text: &str) -> Option<bool> {
     Value::parse_scalar(text, &ColumnType::Boolean).map(|value| value == Value::Boolean(true))
 }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use lake_catalog::Table;
 use lake_spec::arrow::{Match, cast, schema, to_array, to_values};
-use lake_spec::{Column, ColumnDefault, Value};
+use lake_spec::{Column, Value};
 
 use super::bind::Binder;
-use super::defaults::bind_default;
+use super::defaults::default_of;
 use super::planner::Planner;
 use super::syntax::ast::{Expr, Kind, Source};
-use super::syntax::command::Insert;
+use super::syntax::dml::Insert;
 use crate::names::find_column;
 use crate::rows::record_batch;
 use crate::write::{Casts, Pending, Shape, blame};
@@ -54,7 +54,7 @@ pub(super) async fn run(
             (planned.columns.clone(), planned.run().await?)
         }
     };
-    pending.insert(&Shape::new(table, name, &columns, Casts::Sql)?, rows).await
+    pending.insert(Shape::new(table, name, &columns, Casts::Sql)?, rows).await
 }
 
 fn targets(table: &Table, name: &TableName, named: &[String]) -> Result<Vec<Column>> {
@@ -62,7 +62,7 @@ fn targets(table: &Table, name: &TableName, named: &[String]) -> Result<Vec<Colu
     if named.is_empty() { Ok(table.columns.clone()) } else { named.iter().map(find).collect() }
 }
 
-fn check_width(table: &TableName, wanted: usize, given: usize) -> Result<()> {
+pub(super) fn check_width(table: &TableName, wanted: usize, given: usize) -> Result<()> {
     if wanted != given {
         return Err(Error::invalid(format!(
             "the number of values in a row is {given}, but {table} takes {wanted} here"
@@ -81,12 +81,9 @@ fn values(
 ) -> Result<Vec<Value>> {
     check_width(table, targets.len(), row.len()).map_err(|error| error.at(row[0].span))?;
     let cell = |expr: &Expr, target: &Column| -> Result<Value> {
-        let value = match (&expr.kind, &target.default) {
-            (Kind::Null, _) | (Kind::Default, None) => return Ok(Value::Null),
-            (Kind::Default, Some(ColumnDefault::Literal(text))) => {
-                return Ok(Value::parse(text, target)?);
-            }
-            (Kind::Default, Some(ColumnDefault::Expression(sql))) => bind_default(sql)?,
+        let value = match &expr.kind {
+            Kind::Null => return Ok(Value::Null),
+            Kind::Default => default_of(target)?,
             _ => binder.single_value(expr)?,
         };
         let array = to_array([&value.evaluate()?], &value.ty)?;

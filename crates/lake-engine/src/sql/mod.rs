@@ -3,28 +3,41 @@
 //! `syntax` parses a statement, `bind` turns its queries into plans with the help of `functions`,
 //! and `planner` hands those to DataFusion. `execute` runs each kind of statement.
 
+mod alter;
 mod attach;
 mod bind;
+mod create;
 mod defaults;
 mod definitions;
+mod edit;
 mod execute;
 mod explain;
 mod files;
 mod functions;
 mod insert;
+mod library;
 mod ordering;
 mod planner;
+mod procedures;
 mod safeguards;
 mod shared;
+mod sort_keys;
 mod statement;
 mod syntax;
 
 use lake_spec::{Column, fold};
 
+pub(crate) use self::bind::{Comparison, FeedRange, Keyed, Version};
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
-pub(crate) use self::planner::{Planned, plan_all_of};
+pub(crate) use self::files::flag;
+pub(crate) use self::functions::{as_kernel, differences};
+pub(crate) use self::library::{
+    plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
+};
+pub(crate) use self::planner::Planned;
 pub(crate) use self::safeguards::{ForgetPaddedConstants, KEEP_LISTS_APART, LIST_BOTH_ZEROS};
+pub(crate) use self::sort_keys::{compile_sort_key, has_sort_key_columns, rename_in_sort_key};
 pub(crate) use self::statement::Control;
 pub use self::statement::Statement;
 pub(crate) use self::syntax::{MAX_NESTING, Span};

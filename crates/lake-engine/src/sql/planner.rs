@@ -14,16 +14,15 @@ use super::bind::{Binder, Relation, Source, inherit_labels};
 use super::files::Files;
 use super::ordering;
 use super::safeguards::with_guarded_filters;
-use super::syntax::Span;
 use super::syntax::ast::{self, Query};
 use crate::catalogs::Catalogs;
 use crate::rows::record_batch;
 use crate::scope::Scope;
 use crate::settings::FileGate;
-use crate::{Params, Result, Rows, TableName, runtime};
+use crate::{Params, Result, Rows, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
-const STACK_SIZE: usize = 128 << 20;
+pub(super) const STACK_SIZE: usize = 128 << 20;
 
 /// Plans the queries of one statement, which all see the same snapshots and one `now()`.
 #[derive(Debug, Clone)]
@@ -51,6 +50,22 @@ pub(crate) struct Planned {
 impl Planner {
     pub(super) fn new(catalogs: Catalogs, gate: FileGate, parameters: Params, now: Time) -> Self {
         Self { catalogs, files: Arc::new(Files::new(gate)), parameters, now, counts_files: false }
+    }
+
+    /// For SQL that the library itself runs on one lake.
+    pub(super) fn of(scope: &Scope) -> Self {
+        let (gate, now) = (FileGate { is_open: true }, std::time::SystemTime::now().into());
+        Self::new(Catalogs::of(scope), gate, Params::new(), now)
+    }
+
+    /// Rows that are not those of a query.
+    pub(super) async fn plan(
+        &self,
+        bind: impl Fn(&Binder) -> Result<Relation> + Send + 'static,
+    ) -> Result<Planned> {
+        let (relation, sources) =
+            self.bind(move |binder| binder.bind_with(|| bind(binder))).await?;
+        Ok(self.planned(relation, sources))
     }
 
     /// Binding reads catalogs and users' files, so it runs where it may block.
@@ -157,14 +172,6 @@ impl Planned {
             }),
         )
     }
-}
-
-/// All of a table or a view, with its label.
-pub(crate) async fn plan_all_of(scope: &Scope, name: &TableName) -> Result<Planned> {
-    let (gate, now) = (FileGate { is_open: true }, std::time::SystemTime::now().into());
-    let query =
-        Query::all_of(ast::Source::Table { name: name.0.clone(), at: None }, Span::default());
-    Planner::new(Catalogs::of(scope), gate, Params::new(), now).query(query).await
 }
 
 /// The plans whose rows, one after another, are the result.

@@ -7,7 +7,7 @@ use lake_spec::arrow::column_of;
 use lake_spec::{Value, same_name};
 
 use super::functions::{Literal, Typed, plain};
-use super::syntax::command::Command;
+use super::syntax::command::{Command, Procedure};
 use super::syntax::tokens::{Token, tokenize};
 use super::syntax::{Parser, Span};
 use crate::position::line_ends;
@@ -92,7 +92,14 @@ impl Statement {
 
     /// Whether it changes a lake or a temporary object, as opposed to reading or writing a file.
     pub fn is_write(&self) -> bool {
-        ["create", "insert", "drop", "comment"].iter().any(|word| self.starts_with(word))
+        const VERBS: &str = "create alter drop comment insert update delete truncate merge";
+        let writes = |command| match command {
+            Command::Call { procedure, .. } => procedure != Procedure::SetCommitMessage,
+            other => matches!(other, Command::Insert(_) | Command::Edit(_)),
+        };
+        VERBS.split(' ').any(|word| self.starts_with(word))
+            || ((self.starts_with("with") || self.starts_with("call"))
+                && self.parse().is_ok_and(writes))
     }
 
     /// Whether it is `ATTACH`.
@@ -111,7 +118,9 @@ impl Statement {
 
     pub(crate) fn sets_commit_message(&self) -> bool {
         self.starts_with("call")
-            && self.parse().is_ok_and(|command| matches!(command, Command::SetCommitMessage { .. }))
+            && self.parse().is_ok_and(|command| {
+                matches!(command, Command::Call { procedure: Procedure::SetCommitMessage, .. })
+            })
     }
 
     fn starts_with(&self, word: &str) -> bool {

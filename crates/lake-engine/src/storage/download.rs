@@ -35,6 +35,13 @@ impl Download {
         Ok(self.ranges(std::slice::from_ref(&(0..self.size))).await?.pop().unwrap_or_default())
     }
 
+    /// The length that a Parquet file gives for its footer.
+    pub(crate) async fn footer_size(&self) -> Result<i64> {
+        let trailer = self.size.saturating_sub(8)..self.size;
+        let bytes = self.ranges(&[trailer]).await?.pop().unwrap_or_default();
+        Ok(u32::from_le_bytes(bytes.first_chunk().copied().unwrap_or_default()).into())
+    }
+
     pub(crate) async fn layout(&mut self) -> Result<Layout> {
         let footer =
             self.get_metadata(None).await.map_err(|error| explain(error, ErrorKind::Corrupt))?;

@@ -20,13 +20,15 @@ pub(crate) struct Upload {
     writer: BufWriter,
     file: Uncommitted,
     size: i64,
+    /// How many folders lie between the table's and the file.
+    depth: usize,
 }
 
 impl Upload {
-    pub(crate) fn new(object: Object) -> Self {
+    pub(crate) fn new(object: Object, depth: usize) -> Self {
         let writer =
             BufWriter::new(Arc::clone(&object.store), object.key.clone()).with_max_concurrency(2);
-        Self { writer, file: Uncommitted(Some(object)), size: 0 }
+        Self { writer, file: Uncommitted(Some(object)), size: 0, depth }
     }
 
     pub(crate) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
@@ -38,18 +40,18 @@ impl Upload {
     pub(crate) async fn finish(mut self) -> Result<(i64, Uncommitted)> {
         self.writer.shutdown().await?;
         if let Some(path) = self.file.0.as_ref().and_then(|object| object.local_path.clone()) {
-            blocking(move || sync(&path)).await?;
+            blocking(move || sync(&path, NEW_FOLDERS + self.depth)).await?;
         }
         Ok((self.size, self.file))
     }
 }
 
 /// The local store never syncs.
-fn sync(path: &Path) -> std::io::Result<()> {
+fn sync(path: &Path, folders: usize) -> std::io::Result<()> {
     File::options().write(true).open(path)?.sync_all()?;
     // A folder that cannot be opened is not one that was just made, or this is Windows.
     let mut folders =
-        path.ancestors().skip(1).take(NEW_FOLDERS).filter_map(|folder| File::open(folder).ok());
+        path.ancestors().skip(1).take(folders).filter_map(|folder| File::open(folder).ok());
     folders.try_for_each(|folder| match folder.sync_all() {
         Err(error)
             if matches!(

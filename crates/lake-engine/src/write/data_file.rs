@@ -1,145 +1,165 @@
-//! Writes one Parquet data file, with field ids and statistics.
+//! Writes Parquet data files, with field ids and statistics.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use lake_catalog::{NewFile, Options, Table};
-use lake_formats::parquet::{Encoder, Purpose, properties};
-use lake_spec::Column;
+use datafusion::arrow::array::{Array, RecordBatch};
+use datafusion::arrow::compute::{filter_record_batch, is_not_null, is_null, partition};
+use futures::{SinkExt, StreamExt, TryStreamExt};
+use lake_catalog::NewFile;
 use lake_spec::arrow::StatsCollector;
-use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
+use lake_spec::{Column, ColumnType, ROW_ID_FIELD, ROW_ID_NAME, StoredPath, same_name};
+use tokio::task::JoinSet;
 
-use crate::data_path::ID_KEY;
-use crate::runtime::blocking;
-use crate::scope::Scope;
-use crate::storage::{Uncommitted, Upload};
-use crate::{Error, Lake, Result};
+use super::arrange::{Batches, hive_folders, partition_text};
+use super::file_settings::{FileSettings, NewParquet};
+use crate::storage::Uncommitted;
+use crate::{Error, ErrorKind, Result};
 
-const DEFAULT_TARGET_SIZE: usize = 1 << 29;
+/// Their ids are still to be given.
+type Written = Vec<(NewFile, Uncommitted)>;
 
-/// The table's value of a lake option.
-pub(super) fn option<T: FromStr>(options: &Options, table: &Table, key: &str) -> Result<Option<T>> {
-    let parse = |text: &str| {
-        text.parse()
-            .map_err(|_| Error::corrupt(format!("the option {key} has the invalid value {text}")))
-    };
-    options.of_table(key, table).map(parse).transpose()
-}
-
-/// How the files of one table are written.
-pub(super) struct FileSettings {
-    folder: String,
-    properties: WriterPropertiesBuilder,
-    target_size: usize,
-}
-
-impl FileSettings {
-    pub(super) async fn new(scope: &Scope, table: &Table) -> Result<Self> {
-        // DuckDB skips a file that has no bucket when it looks for a value.
-        if table.partition_transforms.iter().any(|transform| transform.starts_with("bucket")) {
-            let name = scope.name_of(table);
-            return Err(Error::unsupported(format!(
-                "{name} is partitioned by bucket, and its files cannot be written"
-            ))
-            .with_hint("insert these rows with DuckDB"));
+/// Writes batches that are arranged for the table, a partition at a time.
+pub(super) async fn write_files(
+    settings: Arc<FileSettings>,
+    mut batches: Batches,
+) -> Result<Written> {
+    let (ids, keys) = (settings.table.columns.len(), settings.table.partition_keys.len());
+    // A file either has a column of row ids, or numbers all its rows anew.
+    let mut open: [Option<DataFileWriter>; 2] = [None, None];
+    let mut written = Vec::new();
+    while let Some(batch) = batches.try_next().await? {
+        let runs = match keys {
+            0 => std::iter::once(0..batch.num_rows()).collect(),
+            _ => partition(&batch.columns()[ids + 1..=ids + keys])?.ranges(),
+        };
+        for run in runs.into_iter().filter(|run| !run.is_empty()) {
+            let rows = batch.slice(run.start, run.len());
+            let values = partition_text(&settings.table, &rows.columns()[ids + 1..], 0)?;
+            for (slot, has_row_ids) in open.iter_mut().zip([true, false]) {
+                if let Some(writer) =
+                    slot.take_if(|open| open.partition != values || open.is_full())
+                {
+                    written.push(writer.finish().await?);
+                }
+                let mask = if has_row_ids { is_not_null } else { is_null }(rows.column(ids))?;
+                if mask.true_count() > 0 {
+                    let writer = match slot {
+                        Some(writer) => writer,
+                        None => slot.insert(DataFileWriter::new(
+                            &settings,
+                            values.clone(),
+                            has_row_ids,
+                        )?),
+                    };
+                    writer.write(&filter_record_batch(&rows, &mask)?).await?;
+                }
+            }
         }
-        let lake = scope.lake.clone();
-        blocking(move || lake.0.data.check_is_there(&lake.0.catalog)).await?;
-
-        let options = &scope.state.options;
-        let level = option(options, table, "parquet_compression_level")?;
-        let mut builder = properties(options.of_table("parquet_compression", table), level)?
-            .set_key_value_metadata(Some(vec![KeyValue::new(
-                ID_KEY.into(),
-                scope.lake.0.data.lake_id.to_string(),
-            )]));
-        if let Some(rows) =
-            option::<std::num::NonZeroUsize>(options, table, "parquet_row_group_size")?
-        {
-            builder = builder.set_max_row_group_row_count(Some(rows.get()));
-        }
-        if let Some(bytes) =
-            option::<std::num::NonZeroUsize>(options, table, "parquet_row_group_size_bytes")?
-        {
-            builder = builder.set_max_row_group_bytes(Some(bytes.get()));
-        }
-        if options.of_table("parquet_version", table) == Some("V2") {
-            builder = builder.set_writer_version(WriterVersion::PARQUET_2_0);
-        }
-        let target_size =
-            option(options, table, "target_file_size")?.unwrap_or(DEFAULT_TARGET_SIZE);
-        Ok(Self { folder: scope.folder_of(table)?, properties: builder, target_size })
     }
+    for writer in open.into_iter().flatten() {
+        written.push(writer.finish().await?);
+    }
+    Ok(written)
 }
 
-pub(super) struct DataFileWriter<'a> {
-    table: Arc<Table>,
-    settings: &'a FileSettings,
-    name: String,
-    encoder: Encoder<Vec<u8>>,
-    upload: Upload,
+/// Deals the batches out to a writer for each processor.
+pub(super) async fn write_files_per_thread(
+    settings: Arc<FileSettings>,
+    mut batches: Batches,
+) -> Result<Written> {
+    let (mut tasks, mut senders) = (JoinSet::new(), Vec::new());
+    for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+        let (sender, receiver) = futures::channel::mpsc::channel(1);
+        tasks.spawn(write_files(Arc::clone(&settings), receiver.map(Ok).boxed()));
+        senders.push(sender);
+    }
+    // A writer that has stopped has an error to tell.
+    while let Some(batch) = batches.try_next().await?
+        && senders[0].send(batch).await.is_ok()
+    {
+        senders.rotate_left(1);
+    }
+    drop(senders);
+    let mut written = Vec::new();
+    while let Some(files) = tasks.join_next().await {
+        let failed = |error| Error::new(ErrorKind::Internal, format!("internal error: {error}"));
+        written.extend(files.map_err(failed)??);
+    }
+    Ok(written)
+}
+
+struct DataFileWriter {
+    settings: Arc<FileSettings>,
+    file: NewParquet,
+    partition: Vec<Option<String>>,
+    has_row_ids: bool,
     stats: StatsCollector,
     record_count: i64,
 }
 
-impl<'a> DataFileWriter<'a> {
-    pub(super) fn new(lake: &Lake, table: &Arc<Table>, settings: &'a FileSettings) -> Result<Self> {
-        let name = format!("ducklake-{}.parquet", (lake.0.options.ids)());
+impl DataFileWriter {
+    fn new(
+        settings: &Arc<FileSettings>,
+        partition: Vec<Option<String>>,
+        has_row_ids: bool,
+    ) -> Result<Self> {
+        let mut columns = settings.table.columns.clone();
+        if has_row_ids {
+            if columns.iter().any(|column| same_name(&column.name, ROW_ID_NAME)) {
+                return Err(Error::unsupported(format!(
+                    "a table with a column named {ROW_ID_NAME} cannot be updated"
+                ))
+                .with_hint("rename the column"));
+            }
+            columns
+                .push(Column { id: ROW_ID_FIELD, ..Column::new(ROW_ID_NAME, ColumnType::Int64) });
+        }
+        let folders = match settings.has_hive_folders {
+            true => hive_folders(&settings.table, &partition),
+            false => String::new(),
+        };
         Ok(Self {
-            encoder: Encoder::new(
-                Vec::new(),
-                &table.columns,
-                Purpose::DataFile,
-                settings.properties.clone(),
-            )?,
-            upload: Upload::new(lake.0.storage.locate(&format!("{}{name}", settings.folder))?),
-            table: Arc::clone(table),
-            settings,
-            name,
+            file: settings.start_parquet(&folders, ".parquet", &columns)?,
+            settings: Arc::clone(settings),
+            partition,
+            has_row_ids,
             stats: StatsCollector::default(),
             record_count: 0,
         })
     }
 
-    pub(super) fn is_full(&self) -> bool {
-        self.record_count > 0 && self.encoder.size() >= self.settings.target_size
+    fn is_full(&self) -> bool {
+        self.file.size() >= self.settings.target_size
     }
 
-    pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for (array, column) in batch.columns().iter().zip(&self.table.columns) {
+    /// Columns after those of the file are passed over.
+    async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        for (array, column) in batch.columns().iter().zip(&self.settings.table.columns) {
             self.stats.add(array, column)?;
         }
-        self.record_count += batch.num_rows() as i64;
-        self.encoder.write(batch)?;
-        let bytes = std::mem::take(self.encoder.output());
-        self.upload.write(bytes).await.map_err(|error| blame(error, self.settings, &self.name))
+        self.record_count += batch.column(0).len() as i64;
+        self.file.write(batch).await
     }
 
-    pub(super) async fn finish(mut self) -> Result<(NewFile, Uncommitted)> {
-        let footer = self.encoder.finish()?;
-        let last_bytes = std::mem::take(self.encoder.output());
-        let length =
-            last_bytes.last_chunk::<8>().and_then(|trailer| trailer.first_chunk().copied());
-        let footer_size = u32::from_le_bytes(length.unwrap_or_default()).into();
-        let failed = |error| blame(error, self.settings, &self.name);
-        self.upload.write(last_bytes).await.map_err(failed)?;
-        let (size, guard) = self.upload.finish().await.map_err(failed)?;
-
-        let leaves = self.table.columns.iter().flat_map(Column::leaves).enumerate();
+    async fn finish(self) -> Result<(NewFile, Uncommitted)> {
+        let ((file, footer), table) = (self.file.finish().await?, &self.settings.table);
+        let leaves = table.columns.iter().flat_map(Column::leaves).enumerate();
         let bytes_of = |leaf| {
             footer.row_groups().iter().map(|group| group.column(leaf).compressed_size()).sum()
         };
-        let column_sizes = leaves.map(|(leaf, column)| (column.id, bytes_of(leaf))).collect();
-        let (record_count, stats) = (self.record_count, self.stats.finish());
-        Ok((
-            NewFile { path: self.name, record_count, size, footer_size, stats, column_sizes },
-            guard,
-        ))
+        let new = NewFile {
+            id: 0,
+            table: Arc::clone(table),
+            path: StoredPath::relative(file.path),
+            record_count: self.record_count,
+            size: file.size,
+            footer_size: file.footer_size,
+            stats: self.stats.finish(),
+            column_sizes: leaves.map(|(leaf, column)| (column.id, bytes_of(leaf))).collect(),
+            has_row_ids: self.has_row_ids,
+            partition: self.partition,
+            mapping: None,
+        };
+        Ok((new, file.guard))
     }
-}
-
-fn blame(error: Error, settings: &FileSettings, name: &str) -> Error {
-    error.context(format!("cannot write {}{name}", settings.folder))
 }

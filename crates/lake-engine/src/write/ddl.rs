@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use lake_catalog::{Change, Requirement, Schema, Table};
-use lake_spec::{Column, ColumnType, Comment, SchemaId, StoredPath, TableId, same_name, sql_name};
+use lake_catalog::{Change, OptionChange, OptionScope, Requirement, Schema, Table};
+use lake_spec::{
+    Column, ColumnId, ColumnType, Comment, SchemaId, StoredPath, TableId, same_name, sql_name,
+};
 
 use super::{Pending, labels};
 use crate::names::{DEFAULT_SCHEMA, check_new_name, find_column};
@@ -92,10 +94,11 @@ impl Pending {
         if existing == Existing::Keep && self.scope.has_relation(name) {
             return Ok(None);
         }
-        match (self.scope.find_table(name)?.cloned(), existing) {
+        let old = self.scope.find_table(name)?.cloned();
+        match (&old, existing) {
             (None, _) => {}
             (Some(old), Existing::Fail | Existing::Keep) => {
-                return Err(Error::new(ErrorKind::AlreadyExists, format!("table {} already exists", self.scope.name_of(&old)))
+                return Err(Error::new(ErrorKind::AlreadyExists, format!("table {} already exists", self.scope.name_of(old)))
                     .with_hint("replace it with CREATE OR REPLACE, or import with --mode replace or --mode append"));
             }
             (Some(old), Existing::Replace) => {
@@ -107,19 +110,37 @@ impl Pending {
             }
         }
         let uuid = (self.scope.lake.0.options.ids)();
-        let changes = self.scope.changes_mut();
-        let table = Arc::new(Table {
-            id: TableId(changes.next_id()),
+        let last_column_id = columns.iter().flat_map(Column::walk).map(|column| column.id).max();
+        let mut table = Table {
+            id: TableId(self.scope.changes_mut().next_id()),
             uuid,
             schema_id,
             name: name.name().into(),
             path: StoredPath::folder(name.name(), uuid),
             columns,
             comment,
-            partition_transforms: Vec::new(),
-        });
-        changes.push(Change::CreateTable(Arc::clone(&table)));
-        Ok(Some(table))
+            partition_keys: Vec::new(),
+            sort_keys: Vec::new(),
+            last_column_id: last_column_id.unwrap_or(ColumnId(0)),
+        };
+        self.scope.changes_mut().push(Change::CreateTable(Arc::new(table.clone())));
+        if let Some(old) = &old {
+            self.inherit_settings(old, &mut table);
+        }
+        Ok(Some(Arc::new(table)))
+    }
+
+    /// Gives a new table the layout and the options of the one that it succeeds.
+    pub(crate) fn inherit_settings(&mut self, old: &Table, new: &mut Table) {
+        self.carry_over_layout(old, new);
+        self.redefine(new.clone());
+        let options = Arc::clone(&self.scope.state.options);
+        for (key, value, _) in
+            options.all().filter(|(_, _, scope)| *scope == OptionScope::Table(old.id))
+        {
+            let (key, value, scope) = (key.into(), Some(value.into()), OptionScope::Table(new.id));
+            self.change_option(OptionChange { key, value, scope, recorded_for: None });
+        }
     }
 
     pub(crate) fn drop_table(&mut self, name: &TableName) -> Result<()> {
@@ -143,16 +164,14 @@ impl Pending {
     }
 }
 
-/// Checks the columns of a new table, and gives them their ids.
-fn prepare_columns(columns: &mut [Column]) -> Result<()> {
+pub(super) fn check_columns(columns: &[Column]) -> Result<()> {
     if columns.is_empty() {
         return Err(Error::invalid("a table needs a column"));
     }
     let structs = columns.iter().flat_map(Column::walk).map(|column| column.children.as_slice());
-    for siblings in structs.chain([&*columns]) {
+    for siblings in structs.chain([columns]) {
         for (index, column) in siblings.iter().enumerate() {
             check_new_name("column", &column.name)?;
-            column.check_supported()?;
             if siblings[..index].iter().any(|other| same_name(&other.name, &column.name)) {
                 return Err(Error::invalid(format!(
                     "two columns are named {}",
@@ -161,6 +180,13 @@ fn prepare_columns(columns: &mut [Column]) -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+/// Checks the columns of a new table, and gives them their ids.
+fn prepare_columns(columns: &mut [Column]) -> Result<()> {
+    check_columns(columns)?;
+    columns.iter().try_for_each(Column::check_supported)?;
     for column in columns.iter_mut() {
         column
             .children

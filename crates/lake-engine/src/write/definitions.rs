@@ -48,6 +48,16 @@ impl Pending {
         Ok(())
     }
 
+    pub(crate) fn rename_view(&mut self, name: &TableName, new: &str) -> Result<()> {
+        let old = self.scope.view(name)?.clone();
+        self.check_name_is_free(&self.scope.name_in(old.schema_id, new), &old.name)?;
+        let changes = self.scope.changes_mut();
+        changes.push(Change::DropView(old.id));
+        let id = ViewId(changes.next_id());
+        changes.push(Change::CreateView(View { id, name: new.into(), ..old }));
+        Ok(())
+    }
+
     pub(crate) fn drop_view(&mut self, name: &TableName) -> Result<()> {
         let id = self.scope.view(name)?.id;
         self.scope.changes_mut().push(Change::DropView(id));

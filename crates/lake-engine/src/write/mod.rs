@@ -1,18 +1,30 @@
 //! Changes to a lake, before their commit.
 //!
 //! Rows flow one way: a stream is shaped to its table's columns, and the one sink then inlines it
-//! or writes Parquet files. Both, like definitions, become typed changes for the catalog.
+//! or writes Parquet files. Both, like definitions, become typed changes for the catalog. Deletes
+//! are only noted, until `settle` works out their net effect for the commit.
 
+mod alter;
+mod arrange;
 mod checks;
+mod commit;
 mod data_file;
 mod ddl;
 mod definitions;
+mod delete_file;
+mod edit;
+mod file_settings;
 mod labels;
+mod layout;
+mod settle;
 mod shape;
 mod sink;
 
+pub(crate) use self::alter::ColumnChange;
+pub(crate) use self::arrange::partition_texts;
 pub(crate) use self::ddl::Existing;
-pub(crate) use self::shape::{Casts, Shape, blame};
+pub(crate) use self::edit::{EDIT_COLUMNS, Repeats};
+pub(crate) use self::shape::{Casts, Shape, blame, fit};
 use crate::scope::Scope;
 use crate::storage::Uncommitted;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::physical_expr::PhysicalExpr;
 use lake_catalog::Table;
@@ -11,6 +11,7 @@ use lake_spec::{Column, ColumnDefault, Value, same_name, sql_name};
 
 use super::checks::{check_storable, check_unchanged};
 use crate::names::find_column;
+use crate::scan::Virtual;
 use crate::{Error, Result, TableName, sql};
 
 /// Which casts may change a value.
@@ -80,7 +81,7 @@ impl Shape {
             .map(|target| origin(target).map_err(|error| blame(error, &name, target)));
         Ok(Self {
             origins: origins.collect::<Result<_>>()?,
-            schema: schema(&table.columns),
+            schema: schema(&[table.columns.clone(), vec![Virtual::LastingId.column()]].concat()),
             table,
             name,
             casts,
@@ -91,22 +92,25 @@ impl Shape {
         &self.table
     }
 
-    pub(crate) fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// For rows that have no ids yet.
+    pub(crate) fn apply_to_new(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.apply(batch, Arc::new(Int64Array::new_null(batch.num_rows())))
+    }
+
+    /// The table's columns, and then `row_ids`.
+    pub(crate) fn apply(&self, batch: &RecordBatch, row_ids: ArrayRef) -> Result<RecordBatch> {
         let arrays = self.origins.iter().zip(&self.table.columns).map(|(origin, target)| {
             self.array(batch, origin, target).map_err(|error| blame(error, &self.name, target))
         });
-        Ok(RecordBatch::try_new(Arc::clone(&self.schema), arrays.collect::<Result<_>>()?)?)
+        Ok(RecordBatch::try_new(
+            Arc::clone(&self.schema),
+            arrays.chain([Ok(row_ids)]).collect::<Result<_>>()?,
+        )?)
     }
 
     fn array(&self, batch: &RecordBatch, origin: &Origin, target: &Column) -> Result<ArrayRef> {
         let array = match origin {
-            Origin::Input(index, from) => {
-                let array = cast(batch.column(*index), from, target, Match::Name)?;
-                if self.casts == Casts::Exact {
-                    check_unchanged(batch.column(*index), from, &array, target)?;
-                }
-                array
-            }
+            Origin::Input(index, from) => fit(batch.column(*index), from, target, self.casts)?,
             Origin::Constant(value) => repeat(value, target, batch.num_rows())?,
             Origin::Computed(expr, from) => cast(
                 &expr.evaluate(batch)?.into_array(batch.num_rows())?,
@@ -120,6 +124,15 @@ impl Shape {
         }
         check_storable(&array, target).map(|()| array)
     }
+}
+
+/// Casts incoming values to the type of their column.
+pub(crate) fn fit(array: &ArrayRef, from: &Column, to: &Column, casts: Casts) -> Result<ArrayRef> {
+    let fitted = cast(array, from, to, Match::Name)?;
+    if casts == Casts::Exact {
+        check_unchanged(array, from, &fitted, to)?;
+    }
+    Ok(fitted)
 }
 
 pub(crate) fn blame(error: Error, table: &TableName, column: &Column) -> Error {

@@ -39,8 +39,18 @@ pub fn properties(compression: Option<&str>, level: Option<u8>) -> Result<Writer
         "zstd" => {
             Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(3).into()).map_err(invalid)?)
         }
-        "gzip" => Compression::GZIP(GzipLevel::default()),
-        "brotli" => Compression::BROTLI(BrotliLevel::default()),
+        "gzip" => Compression::GZIP(
+            level
+                .map_or(Ok(GzipLevel::default()), |level| GzipLevel::try_new(level.min(9).into()))
+                .map_err(invalid)?,
+        ),
+        "brotli" => Compression::BROTLI(
+            level
+                .map_or(Ok(BrotliLevel::default()), |level| {
+                    BrotliLevel::try_new(level.min(11).into())
+                })
+                .map_err(invalid)?,
+        ),
         "lz4" | "lz4_raw" => Compression::LZ4_RAW,
         other => {
             return Err(Error::invalid(format!("{other} is no known compression"))

@@ -6,8 +6,9 @@ use lake_catalog::{Table, View};
 use lake_spec::{Column, SnapshotId, Time, fold};
 
 use super::{Binder, Env, Relation};
-use crate::scan::{LakeTable, Virtual};
+use crate::scan::{Feed, LakeTable, Virtual};
 use crate::scope::Scope;
+use crate::sql::functions::Typed;
 use crate::sql::make_names_distinct;
 use crate::sql::syntax::ast::{self, From, Source};
 use crate::sql::syntax::{Parser, Span};
@@ -115,7 +116,7 @@ impl Binder<'_> {
                     at.is_none().then(|| (scope.name.clone(), table.id)),
                     env,
                 );
-                Ok((self.scan_table(&scope, table)?, full_name))
+                Ok((self.scan_table_with(&scope, table, None, [])?.0, full_name))
             }
             // DuckDB stores `FROM 'dm.csv'` with the file as a name.
             (Err(_), [path])
@@ -133,8 +134,15 @@ impl Binder<'_> {
         }
     }
 
-    fn scan_table(&self, scope: &Scope, table: &Arc<Table>) -> Result<Relation> {
-        let virtuals = Virtual::beside(&table.columns);
+    /// The rows, and the values of the `hidden` columns, which no name reaches.
+    pub(super) fn scan_table_with<const N: usize>(
+        &self,
+        scope: &Scope,
+        table: &Arc<Table>,
+        feed: Option<Feed>,
+        hidden: [Virtual; N],
+    ) -> Result<(Relation, [Typed; N])> {
+        let virtuals = [Virtual::beside(&table.columns), hidden.into()].concat();
         let columns =
             [table.columns.clone(), virtuals.iter().map(|column| column.column()).collect()]
                 .concat();
@@ -144,14 +152,15 @@ impl Binder<'_> {
             &virtuals,
             self.planner.counts_files,
         );
-        let mut rows = self.scan(&table.name, Arc::new(provider), &columns)?;
+        let mut rows = self.scan(&table.name, Arc::new(provider.with_feed(feed)), &columns)?;
+        let hidden = rows.fields.split_off(columns.len() - N);
         for (index, field) in rows.fields.iter_mut().enumerate() {
             match table.columns.get(index) {
                 Some(column) => field.origin = Some(Arc::new(column.clone())),
                 None => field.is_virtual = true,
             }
         }
-        Ok(rows)
+        Ok((rows, std::array::from_fn(|index| hidden[index].value.clone())))
     }
 
     /// A view's rows, and its columns with the labels that pass through it.

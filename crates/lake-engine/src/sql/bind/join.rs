@@ -16,11 +16,21 @@ use crate::{Error, Result};
 
 impl Binder<'_> {
     pub(super) fn join(&self, join: &Join, env: Env) -> Result<Relation> {
-        let mut left = self.from(&join.left, env)?;
-        let mut right =
+        let left = self.from(&join.left, env)?;
+        let right =
             self.from(&join.right, Env { frame: Some(&Frame::new(env.frame, &left)), ..env })?;
+        self.join_sides([left, right], (join.kind, join.is_asof), &join.condition, env)
+    }
+
+    pub(super) fn join_sides(
+        &self,
+        [mut left, mut right]: [Relation; 2],
+        how @ (_, is_asof): (JoinKind, bool),
+        condition: &Condition,
+        env: Env,
+    ) -> Result<Relation> {
         let lateral = references(&right.plan, &|column| left.plan.schema().has_column(column));
-        let mut kind = match join.kind {
+        let mut kind = match how.0 {
             JoinKind::Inner => JoinType::Inner,
             JoinKind::Left => JoinType::Left,
             JoinKind::Right => JoinType::Right,
@@ -28,14 +38,11 @@ impl Binder<'_> {
             JoinKind::Semi => JoinType::LeftSemi,
             JoinKind::Anti => JoinType::LeftAnti,
         };
-        let mut conditions = match &join.condition {
-            Condition::Using(keys) => merge_keys(join, keys, &mut left.fields, &mut right.fields)?,
-            Condition::Natural => merge_keys(
-                join,
-                &shared_names(&left, &right)?,
-                &mut left.fields,
-                &mut right.fields,
-            )?,
+        let mut conditions = match condition {
+            Condition::Using(keys) => merge_keys(how, keys, &mut left.fields, &mut right.fields)?,
+            Condition::Natural => {
+                merge_keys(how, &shared_names(&left, &right)?, &mut left.fields, &mut right.fields)?
+            }
             Condition::Positional => {
                 let (ours, theirs);
                 (left.plan, ours) = self.number_rows(left.plan, Vec::new(), Vec::new())?;
@@ -51,11 +58,11 @@ impl Binder<'_> {
             fields: fields.clone(),
         };
         let frame = Frame::new(env.frame, &both);
-        if let Condition::On(on) = &join.condition {
+        if let Condition::On(on) = condition {
             let env = Env { frame: Some(&frame), lambda: None, ..env }.clause("ON", Stage::Rows);
             conditions = split_conjunction_owned(self.condition(on, env)?);
         }
-        if join.is_asof {
+        if is_asof {
             right.plan = self.nearest(&left.plan, right.plan, &mut conditions)?;
         }
         if matches!(kind, JoinType::LeftSemi | JoinType::LeftAnti) {
@@ -177,7 +184,7 @@ fn shared_names(left: &Relation, right: &Relation) -> Result<Vec<String>> {
 
 /// Puts one column in the place of each pair of keys, and returns the conditions.
 fn merge_keys(
-    join: &Join,
+    (kind, is_asof): (JoinKind, bool),
     keys: &[String],
     left: &mut Vec<Field>,
     right: &mut [Field],
@@ -193,9 +200,9 @@ fn merge_keys(
         };
         let (index, other) = (find(left)?, find(right)?);
         let (ours, theirs) = (left[index].value.clone(), right[other].value.clone());
-        let operator = if join.is_asof && position + 1 == keys.len() { ">=" } else { "=" };
+        let operator = if is_asof && position + 1 == keys.len() { ">=" } else { "=" };
         conditions.push(compare(operator, ours.clone(), theirs.clone())?.expr);
-        let value = match join.kind {
+        let value = match kind {
             JoinKind::Right => theirs,
             JoinKind::Full => functions::call("coalesce", vec![ours, theirs])?,
             _ => ours,

@@ -4,17 +4,22 @@
 //! DataFusion resolves nothing. Subqueries become joins here (`subquery`, `correlation`).
 
 mod aggregation;
+mod arguments;
 mod calls;
 mod correlation;
 mod ctes;
 mod describe;
 mod exprs;
+mod feed;
 mod frame;
 mod from;
 mod information_schema;
 mod join;
+mod keyed;
+mod lake_functions;
 mod limits;
 mod macros;
+mod merge;
 mod names;
 mod pivot;
 mod plans;
@@ -24,6 +29,8 @@ mod set_operations;
 mod star;
 mod subquery;
 mod table_functions;
+mod target;
+mod versions;
 mod windows;
 
 use std::cell::{Cell, RefCell};
@@ -31,13 +38,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_expr::PhysicalExpr;
 use lake_spec::{Column, Comment, SnapshotId, TableId, ViewId, same_name};
 
+pub(super) use self::arguments::Arguments;
 use self::ctes::{Ctes, Sharing};
+pub(crate) use self::feed::FeedRange;
+pub(super) use self::feed::snapshot;
 use self::frame::Frame;
+pub(crate) use self::keyed::Keyed;
 use self::macros::{MacroCall, MacroFrames};
 use self::names::LambdaScope;
-pub(super) use self::table_functions::Arguments;
+pub(crate) use self::versions::{Comparison, Version};
 use super::functions::{Typed, plain};
 use super::planner::Planner;
 use super::syntax::{MAX_NESTING, ast};
@@ -185,9 +197,18 @@ impl<'a> Binder<'a> {
 
     /// Binds a whole query, and returns what it reads too.
     pub(super) fn bind(&self, query: &ast::Query) -> Result<(Relation, Vec<Source>)> {
+        self.bind_with(|| self.query(query, Env::new(&self.planner.catalogs)))
+            .map_err(|error| error.at(query.span))
+    }
+
+    /// The same for any other statement's rows. `bind` may be called again.
+    pub(super) fn bind_with(
+        &self,
+        bind: impl Fn() -> Result<Relation>,
+    ) -> Result<(Relation, Vec<Source>)> {
         loop {
-            let relation = self.query(query, Env::new(&self.planner.catalogs))?;
-            limits::check_plan(&relation.plan).map_err(|error| error.at(query.span))?;
+            let relation = bind()?;
+            limits::check_plan(&relation.plan)?;
             let sources = self.sources.take();
             if !self.has_found_shared_ctes() {
                 return Ok((relation, sources));
@@ -218,6 +239,22 @@ impl<'a> Binder<'a> {
                 Err(error)
             }
         })
+    }
+
+    /// An expression to sort rows of these columns by, ready to run on batches of them.
+    pub(super) fn sort_expression(
+        &self,
+        expr: &ast::Expr,
+        columns: &[Column],
+    ) -> Result<(Arc<dyn PhysicalExpr>, Column)> {
+        let input = self.scan_values(columns, &[])?;
+        let frame = Frame::new(None, &input);
+        let env = Env { frame: Some(&frame), ..Env::new(&self.planner.catalogs) };
+        let key = self.expr(expr, env.clause("a sort key", Stage::Rows))?.sort_key();
+        if !frame.derived.borrow().is_empty() {
+            return Err(Error::invalid("a subquery cannot be used in a sort key").at(expr.span));
+        }
+        Ok((key.compile(input.plan.schema().as_ref().clone())?, key.ty))
     }
 
     /// A name for a column or a scan that no other has.

@@ -1,8 +1,11 @@
 //! Comparisons, which stay DataFusion's own wherever they can, so that files are still pruned.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
-use datafusion::arrow::array::Float64Array;
+use datafusion::arrow::array::{Array, BooleanArray, Float64Array, make_comparator};
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::compute::kernels::cmp::distinct;
 use datafusion::arrow::compute::kernels::numeric::add;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use lake_spec::{Column, ColumnType, Interval, Value};
@@ -97,6 +100,24 @@ impl Typed {
         }
         each_row("key", vec![self], ty, Nulls::Propagate, |row| Ok(normalized(row.get(0))))
     }
+}
+
+/// Where two arrays of one type are not the very same. Unlike `=`, it tells `-0.0` from `0.0`.
+pub(crate) fn differences(a: &dyn Array, b: &dyn Array) -> Result<BooleanArray> {
+    if !a.data_type().is_nested() {
+        return Ok(distinct(&a, &b)?);
+    }
+    let compare = make_comparator(a, b, SortOptions::default())?;
+    Ok((0..a.len()).map(|row| Some(compare(row, row).is_ne())).collect())
+}
+
+/// Whether the two of some pair, which have one type, are not the very same.
+pub(crate) fn any_differ(pairs: impl IntoIterator<Item = (Typed, Typed)>) -> Result<Typed> {
+    any_of(pairs.into_iter().map(|(a, b)| {
+        Ok(kernel("differs", vec![a, b], scalar(ColumnType::Boolean), |args, rows| {
+            Ok(Arc::new(differences(&args[0].to_array(rows)?, &args[1].to_array(rows)?)?))
+        }))
+    }))
 }
 
 pub(crate) fn compare(operator: &str, left: Typed, right: Typed) -> Result<Typed> {

@@ -129,6 +129,12 @@ pub(crate) fn locate(expr: &Expr, span: Span) {
     }
 }
 
+/// The name and the arguments of a call of one of our own functions.
+pub(crate) fn as_kernel(expr: &Expr) -> Option<(&str, &[Expr])> {
+    let Expr::ScalarFunction(call) = expr else { return None };
+    Some((&call.func.inner().downcast_ref::<Kernel>()?.name, &call.args))
+}
+
 /// Whether `expr` has a function that fails on some ordinary values, which a query may first filter out.
 pub(crate) fn can_reject_input(expr: &Expr) -> bool {
     const FUNCTIONS: &str =
@@ -151,6 +157,14 @@ pub(crate) fn can_reject_input(expr: &Expr) -> bool {
 pub(crate) fn opaque(value: Typed) -> Expr {
     let returns = value.ty.clone();
     kernel("as_is", vec![value], returns, |args, rows| Ok(args[0].to_array(rows)?)).expr
+}
+
+/// A value that is computed at its own place in the plan. DataFusion would otherwise move it below a
+/// join, where it could fail on rows that the join leaves out.
+pub(crate) fn pinned(value: Typed) -> Typed {
+    let (returns, run) =
+        (value.ty.clone(), |args: &[ColumnarValue], rows| Ok(args[0].to_array(rows)?));
+    with_volatility("pinned".into(), Volatility::Volatile, vec![value], returns, Box::new(run))
 }
 
 pub(super) fn fingerprint(value: &impl Hash) -> String {

@@ -34,11 +34,14 @@ use lake_spec::{Column, ColumnType, Value};
 
 pub(super) use self::aggregate::{Accumulate, Modifiers, aggregate, is_aggregate, joins_text};
 pub(super) use self::coercion::{Operand, common_type, comparison_type, forced_type};
+pub(super) use self::compare::any_differ;
+pub(crate) use self::compare::differences;
 pub(super) use self::compare::{between, compare, is_in};
 pub(super) use self::conditional::{all_of, any_of, case};
 pub(super) use self::gather::is_order_sensitive;
 use self::kernel::Row;
-pub(super) use self::kernel::{Nulls, can_reject_input, each_row, locate, opaque};
+pub(crate) use self::kernel::as_kernel;
+pub(super) use self::kernel::{Nulls, can_reject_input, each_row, locate, opaque, pinned};
 pub(super) use self::lambda::{Lambda, apply, attempt, lambda_function};
 pub(super) use self::nested::{field_of, pack};
 pub(super) use self::regexp::with_regex;

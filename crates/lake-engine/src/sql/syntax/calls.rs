@@ -124,17 +124,18 @@ impl Parser<'_> {
     }
 
     pub(super) fn order_by(&mut self) -> Result<Vec<Order>> {
-        let order = |parser: &mut Self| {
-            let start = parser.here();
-            let expr = match parser.eat("all") {
-                true => Expr::new(Kind::Columns, vec![Expr::star(start)], start),
-                false => parser.expr()?,
-            };
-            let descending = parser.eat_any(&["asc", "desc"]).map(|word| word == "desc");
-            let nulls = parser.eat_any(&["nulls first", "nulls last"]);
-            Ok(Order { expr, descending, nulls_first: nulls.map(|words| words == "nulls first") })
+        Ok(self.after("order by", |parser| parser.list(Self::order))?.unwrap_or_default())
+    }
+
+    pub(super) fn order(&mut self) -> Result<Order> {
+        let start = self.here();
+        let expr = match self.eat("all") {
+            true => Expr::new(Kind::Columns, vec![Expr::star(start)], start),
+            false => self.expr()?,
         };
-        Ok(self.after("order by", |parser| parser.list(order))?.unwrap_or_default())
+        let descending = self.eat_any(&["asc", "desc"]).map(|word| word == "desc");
+        let nulls = self.eat_any(&["nulls first", "nulls last"]);
+        Ok(Order { expr, descending, nulls_first: nulls.map(|words| words == "nulls first") })
     }
 
     pub(super) fn window(&mut self) -> Result<Window> {

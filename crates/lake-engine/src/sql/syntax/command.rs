@@ -3,7 +3,9 @@
 use lake_spec::{Column, fold};
 
 use super::Parser;
+use super::alter::Alteration;
 use super::ast::{Expr, Item, Kind, Query, Source};
+use super::dml::{Edit, Insert};
 use super::tokens::{Span, Token};
 use crate::write::Existing;
 use crate::{Error, Result};
@@ -11,7 +13,7 @@ use crate::{Error, Result};
 pub(crate) enum Command {
     Query(Query),
     Explain {
-        query: Query,
+        command: Box<Command>,
         analyze: bool,
     },
     Create {
@@ -19,6 +21,13 @@ pub(crate) enum Command {
         existing: Existing,
         is_temporary: bool,
         definition: Definition,
+        /// For a table, its partition keys, sort keys and options.
+        layout: Vec<Alteration>,
+    },
+    Alter {
+        name: Name,
+        if_exists: bool,
+        alteration: Alteration,
     },
     Drop {
         kind: ObjectKind,
@@ -33,12 +42,14 @@ pub(crate) enum Command {
         text: Expr,
     },
     Insert(Insert),
+    Edit(Box<Edit>),
     CopyTo {
         query: Query,
         path: String,
         options: Vec<Setting>,
     },
-    SetCommitMessage {
+    Call {
+        procedure: Procedure,
         name: Vec<String>,
         args: Vec<Expr>,
     },
@@ -105,13 +116,27 @@ pub(crate) enum MacroBody {
     Table(Box<Query>),
 }
 
-pub(crate) struct Insert {
-    pub(crate) table: Name,
-    /// The columns that the rows fill, in order. None means all.
-    pub(crate) columns: Vec<String>,
-    pub(crate) by_name: bool,
-    /// `None` for `DEFAULT VALUES`.
-    pub(crate) rows: Option<Query>,
+/// A function that changes something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Procedure {
+    SetCommitMessage,
+    SetOption,
+    AddDataFiles,
+    RestoreTable,
+    AmendSnapshot,
+}
+
+impl Procedure {
+    pub(crate) fn named(name: &[String]) -> Option<Self> {
+        Some(match fold(name.last()?).trim_start_matches("ducklake_") {
+            "set_commit_message" => Self::SetCommitMessage,
+            "set_option" => Self::SetOption,
+            "add_data_files" => Self::AddDataFiles,
+            "restore_table" => Self::RestoreTable,
+            "amend_snapshot" => Self::AmendSnapshot,
+            _ => return None,
+        })
+    }
 }
 
 /// A setting or an option, by its folded name.
@@ -122,13 +147,13 @@ pub(crate) struct Setting {
 }
 
 /// The first words of DuckDB's statements that are not here.
-const UNSUPPORTED: &str = "ALTER ANALYZE CHECKPOINT DELETE EXECUTE EXPORT IMPORT MERGE PRAGMA \
-                           PREPARE RESET TRUNCATE UPDATE VACUUM INSTALL LOAD";
+const UNSUPPORTED: &str =
+    "ANALYZE CHECKPOINT EXECUTE EXPORT IMPORT PRAGMA PREPARE RESET VACUUM INSTALL LOAD";
 
 impl Parser<'_> {
     pub(crate) fn command(&mut self) -> Result<Command> {
-        if self.at_query() {
-            return self.query().map(Command::Query);
+        if self.at_query() || self.at_change_of_rows() {
+            return self.query_or_change_of_rows();
         }
         let is_built_in = ["ducklake", "sqlite", "sqlite_scanner", "parquet", "icu"]
             .iter()
@@ -144,7 +169,7 @@ impl Parser<'_> {
             "create",
             "drop",
             "comment on",
-            "insert",
+            "alter",
             "copy",
             "call",
             "set",
@@ -157,13 +182,13 @@ impl Parser<'_> {
             "create" => self.create(),
             "drop" => self.drop(),
             "comment on" => self.comment(),
-            "insert" => self.insert(),
+            "alter" => self.alter(),
             "copy" => self.copy(),
             "call" => self.call_statement(),
             "set" => self.set_statement(),
             "explain" => {
                 let analyze = self.eat_any(&["analyze", "analyse", "( analyze )"]).is_some();
-                Ok(Command::Explain { analyze, query: self.query()? })
+                Ok(Command::Explain { analyze, command: Box::new(self.query_or_change_of_rows()?) })
             }
             "attach" => self.attach(),
             "detach" => {
@@ -180,19 +205,14 @@ impl Parser<'_> {
         Ok(Name { parts, span: self.since(start) })
     }
 
-    fn insert(&mut self) -> Result<Command> {
-        if self.at("or") {
-            return Err(self.no_keys());
+    fn query_or_change_of_rows(&mut self) -> Result<Command> {
+        let (start, ctes) = (self.position, self.ctes()?);
+        if self.at_change_of_rows() {
+            return self.change_of_rows(ctes);
         }
-        self.expect("into")?;
-        let table = self.object_name()?;
-        let by_name = self.eat_any(&["by position", "by name"]) == Some("by name");
-        let columns = if by_name { Vec::new() } else { self.column_names()? };
-        let rows = (!self.eat("default values")).then(|| self.query()).transpose()?;
-        if self.at("on conflict") {
-            return Err(self.no_keys());
-        }
-        Ok(Command::Insert(Insert { table, columns, by_name, rows }))
+        self.position = start;
+        self.parameters.clear();
+        self.query().map(Command::Query)
     }
 
     fn copy(&mut self) -> Result<Command> {
@@ -221,11 +241,11 @@ impl Parser<'_> {
 
     fn call_statement(&mut self) -> Result<Command> {
         let start = self.here();
-        let sets_message =
-            |name: &String| fold(name).trim_start_matches("ducklake_") == "set_commit_message";
         match self.table_or_function()? {
-            Source::Function { name, args, .. } if name.last().is_some_and(sets_message) => {
-                Ok(Command::SetCommitMessage { name, args })
+            Source::Function { name, args, .. }
+                if let Some(procedure) = Procedure::named(&name) =>
+            {
+                Ok(Command::Call { procedure, name, args })
             }
             function @ Source::Function { .. } => {
                 Ok(Command::Query(Query::all_of(function, self.since(start))))
@@ -252,9 +272,10 @@ impl Parser<'_> {
         Ok(Command::Attach { location, alias: self.alias()?, existing, options: self.options()? })
     }
 
-    fn options(&mut self) -> Result<Vec<Setting>> {
+    pub(super) fn options(&mut self) -> Result<Vec<Setting>> {
         let option = |parser: &mut Self| {
             let (span, name) = (parser.here(), fold(&parser.label()?));
+            parser.eat("=");
             let is_bare = parser.at(",") || parser.at(")");
             let value = if is_bare {
                 Expr::leaf(Kind::Boolean(true), span)

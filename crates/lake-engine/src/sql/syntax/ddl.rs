@@ -46,13 +46,19 @@ impl Parser<'_> {
         let kind = self.object_kind("CREATE")?;
         let (existing, name) = (self.existing(replace)?, self.object_name()?);
         let has_types = self.at("(") && !self.peek_at(2).is(",") && !self.peek_at(2).is(")");
+        let mut layout = Vec::new();
         let definition = match kind {
             ObjectKind::Schema => Definition::Schema,
             ObjectKind::Table if has_types => {
-                Definition::Table(self.list_in_parentheses(Self::column)?)
+                let columns = self.list_in_parentheses(Self::column)?;
+                layout = self.layout_clauses()?;
+                Definition::Table(columns)
             }
             ObjectKind::Table | ObjectKind::View => {
                 let columns = self.column_names()?;
+                if kind == ObjectKind::Table {
+                    layout = self.layout_clauses()?;
+                }
                 self.expect("as")?;
                 let query = self.query()?;
                 match kind {
@@ -69,7 +75,7 @@ impl Parser<'_> {
                 .with_hint("write ON column IN (…)")
                 .at(span));
         }
-        Ok(Command::Create { name, existing, is_temporary, definition })
+        Ok(Command::Create { name, existing, is_temporary, definition, layout })
     }
 
     fn overload(&mut self) -> Result<Overload> {
@@ -93,17 +99,22 @@ impl Parser<'_> {
         Error::unsupported("DuckLake has no keys, and no constraint but NOT NULL").at(self.here())
     }
 
+    pub(super) fn at_constraint(&self) -> bool {
+        ["primary", "unique", "check", "references", "foreign", "constraint"]
+            .iter()
+            .any(|word| self.at(word))
+    }
+
     /// A column's definition, and its default.
     fn column(&mut self) -> Result<(Column, Option<Expr>)> {
-        let at_constraint = |parser: &Self| {
-            ["primary", "unique", "check", "references", "foreign", "constraint"]
-                .iter()
-                .any(|word| parser.at(word))
-        };
-        if at_constraint(self) {
+        if self.at_constraint() {
             return Err(self.no_keys());
         }
         let name = self.name()?;
+        self.column_named(name)
+    }
+
+    pub(super) fn column_named(&mut self, name: String) -> Result<(Column, Option<Expr>)> {
         let (mut column, mut default) = (self.data_type()?.named(name), None);
         loop {
             if self.eat("not null") {
@@ -111,7 +122,7 @@ impl Parser<'_> {
             } else if self.eat("default") {
                 // Stops before NOT, which would otherwise continue the expression as `x NOT NULL`.
                 default = Some(self.expr_above(Level::Is)?);
-            } else if at_constraint(self) {
+            } else if self.at_constraint() {
                 return Err(self.no_keys().context(format!("column {}", sql_name(&column.name))));
             } else if !self.eat("null") {
                 return Ok((column, default));

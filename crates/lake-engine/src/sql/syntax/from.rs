@@ -32,7 +32,7 @@ impl Parser<'_> {
     }
 
     /// Each join goes a level down, and stays there for the rest of its `FROM` clause.
-    fn joined(&mut self) -> Result<From> {
+    pub(super) fn joined(&mut self) -> Result<From> {
         let first = self.table()?;
         self.joins_after(first)
     }

@@ -4,11 +4,13 @@
 //! is the operator `~~`, and `[1]` a call of `list_value`. Printing a tree therefore gives both the
 //! name of a column without an alias, and the text of a view that DuckDB can parse.
 
+pub(super) mod alter;
 pub(super) mod ast;
 mod calls;
 mod checks;
 pub(super) mod command;
 mod ddl;
+pub(super) mod dml;
 mod exprs;
 mod from;
 mod keywords;

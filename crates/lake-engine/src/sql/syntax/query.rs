@@ -76,7 +76,7 @@ impl Parser<'_> {
         })
     }
 
-    fn ctes(&mut self) -> Result<Vec<Cte>> {
+    pub(super) fn ctes(&mut self) -> Result<Vec<Cte>> {
         if !self.eat("with") {
             return Ok(Vec::new());
         }

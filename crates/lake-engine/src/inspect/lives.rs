@@ -1,0 +1,69 @@
+//! Which tables are one to the user: those that a name has stood for, through renames and replaces.
+
+use std::sync::Arc;
+
+use lake_catalog::{ObjectName, Table};
+use lake_spec::{SnapshotId, TableId, same_name};
+
+use crate::scope::Scope;
+use crate::{Result, TableName};
+
+/// Every name that a table or a view had up to one snapshot, oldest first.
+pub(crate) struct Lives(Vec<ObjectName>);
+
+fn is_same(a: &[String], b: &[String]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_name(a, b))
+}
+
+impl Lives {
+    pub(crate) fn load(scope: &Scope) -> Result<Self> {
+        let (last, mut names) = (scope.state.snapshot.id, scope.lake.0.catalog.names()?);
+        names.retain(|name| name.is_table && name.begin_snapshot <= last);
+        names
+            .iter_mut()
+            .for_each(|name| name.end_snapshot = name.end_snapshot.filter(|end| *end <= last));
+        Ok(Self(names))
+    }
+
+    pub(crate) fn names_of(&self, id: i64) -> impl DoubleEndedIterator<Item = &ObjectName> {
+        self.0.iter().filter(move |name| name.id == id)
+    }
+
+    /// The snapshot that dropped or replaced a table.
+    pub(crate) fn end_of(&self, id: i64) -> Option<SnapshotId> {
+        self.names_of(id).next_back()?.end_snapshot
+    }
+
+    /// The ids that have had this name, latest first, and then those that they succeeded under another.
+    pub(crate) fn ids(&self, scope: &Scope, name: &TableName) -> Result<Vec<i64>> {
+        let wanted = [scope.schema_name_of(name)?.to_owned(), name.name().to_owned()];
+        let mut ids = Vec::new();
+        let add = |ids: &mut Vec<i64>, found: &mut dyn Iterator<Item = &ObjectName>| {
+            found.for_each(|found| ids.extend(Some(found.id).filter(|id| !ids.contains(id))));
+        };
+        add(&mut ids, &mut self.0.iter().rev().filter(|known| is_same(&known.parts, &wanted)));
+        let mut next = 0;
+        while let Some(&id) = ids.get(next) {
+            for own in self.names_of(id).rev() {
+                let went_before = |other: &&ObjectName| {
+                    is_same(&other.parts, &own.parts)
+                        && other.end_snapshot.is_some_and(|end| end <= own.begin_snapshot)
+                        && other.end_snapshot == self.end_of(other.id)
+                };
+                add(&mut ids, &mut self.0.iter().rev().filter(went_before));
+            }
+            next += 1;
+        }
+        Ok(ids)
+    }
+
+    /// The table that had this name at the snapshot of `then` or, if none had, that came to have it.
+    pub(crate) fn table_at(&self, then: &Scope, name: &TableName) -> Result<Arc<Table>> {
+        let by_id = |id| then.objects().table_by_id(TableId(id));
+        let found = match then.find_table(name)? {
+            Some(table) => Some(table),
+            None => self.ids(then, name)?.into_iter().find_map(by_id),
+        };
+        found.map_or_else(|| then.table(name), Ok).cloned()
+    }
+}

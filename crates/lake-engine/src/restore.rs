@@ -1,0 +1,143 @@
+//! Bringing an earlier version of a table back.
+
+use std::sync::Arc;
+
+use lake_catalog::{Requirement, Table};
+use lake_spec::{Column, Comment, same_name};
+
+use crate::inspect::Lives;
+use crate::runtime::blocking;
+use crate::scan::LakeTable;
+use crate::sql::{self, Version};
+use crate::write::{Casts, Existing, Pending, Repeats, Shape};
+use crate::{At, Result, RowCounts, TableName, Transaction};
+
+/// What a restore did.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The snapshot whose rows the table has again.
+    pub snapshot: i64,
+    /// Whether the table was made anew, since it was dropped or replaced, or had other columns.
+    pub is_replaced: bool,
+    /// How many rows were written to get there.
+    pub counts: RowCounts,
+}
+
+impl Transaction {
+    /// Gives a table the rows and columns that it had at a snapshot, even if it has been dropped.
+    ///
+    /// It keeps the labels, layout, options, defaults and `NOT NULL`s that it has now. If its columns
+    /// are still the same, only the rows that differ are written, under their old row ids. Unless the
+    /// transaction has a message, it gets one that names the snapshot.
+    pub async fn restore(
+        &mut self,
+        table: impl Into<TableName>,
+        to: impl Into<At>,
+    ) -> Result<Restored> {
+        let (name, catalogs) = (table.into(), self.start_write().await?);
+        let (scope, name) = catalogs.find_relation(&name.0)?;
+        let restored = self.restore_in(&scope.name, &name, to.into()).await?;
+        Ok(self.end_write(restored))
+    }
+
+    pub(crate) async fn restore_in(
+        &mut self,
+        lake: &str,
+        name: &TableName,
+        to: At,
+    ) -> Result<Restored> {
+        let pending = self.writable(lake)?;
+        let (scope, wanted) = (pending.scope.clone(), name.clone());
+        let load = move || -> Result<Version> {
+            let then = scope.at(to)?;
+            let table = Lives::load(&scope)?.table_at(&then, &wanted)?;
+            Ok((then, table))
+        };
+        let then = blocking(load).await?;
+        let (snapshot, now) =
+            (then.0.state.snapshot.id.0, pending.scope.find_table(name)?.cloned());
+        if let Some(now) = &now {
+            // Or rows that someone adds meanwhile would be in a table that claims to be as it was.
+            pending.scope.changes_mut().require(Requirement::Unchanged(now.id));
+        }
+        let same = now
+            .clone()
+            .filter(|now| now.id == then.1.id && Column::same_shape(&now.columns, &then.1.columns));
+        let counts = match &same {
+            Some(table) => {
+                let edits =
+                    sql::plan_restoration((pending.scope.clone(), Arc::clone(table)), then).await?;
+                pending.edit(table, edits.run().await?, Repeats::AreAnError).await?
+            }
+            None => RowCounts {
+                inserted: pending.recreate(name, now.as_deref(), then).await?,
+                ..RowCounts::default()
+            },
+        };
+        let name = pending.scope.name_of(pending.scope.table(name)?);
+        self.info.message.get_or_insert_with(|| format!("Restore {name} to snapshot {snapshot}"));
+        Ok(Restored { snapshot, is_replaced: same.is_none(), counts })
+    }
+}
+
+impl Pending {
+    async fn recreate(
+        &mut self,
+        name: &TableName,
+        now: Option<&Table>,
+        (then, old): Version,
+    ) -> Result<u64> {
+        let schema = self.scope.schema_name_of(name)?;
+        self.create_schema(schema, Existing::Keep)?;
+        let columns = old.columns.iter().map(|column| as_it_is_now(column, &old, now)).collect();
+        let own_name = now.map_or(&*old.name, |now| &now.name);
+        let name = &TableName::new(
+            schema,
+            if same_name(own_name, name.name()) { own_name } else { name.name() },
+        );
+        self.create_table(name, columns, now.unwrap_or(&old).comment.clone(), Existing::Replace)?;
+        let mut table = Table::clone(self.scope.table(name)?);
+        self.inherit_settings(&under_old_names(now.unwrap_or(&old), &old)?, &mut table);
+
+        let rows = LakeTable::labelled(then, Arc::clone(&old)).read_all().await?;
+        self.insert(Shape::new(Arc::new(table), name.clone(), &old.columns, Casts::Sql)?, rows)
+            .await
+    }
+}
+
+/// An old column with the label, default and `NOT NULL` of what it has become.
+fn as_it_is_now(column: &Column, old: &Table, now: Option<&Table>) -> Column {
+    let mut column = column.clone();
+    let successor = now.and_then(|now| {
+        let by_id = now.column(column.id).filter(|_| now.id == old.id);
+        by_id.or_else(|| now.columns.iter().find(|other| same_name(&other.name, &column.name)))
+    });
+    if let Some(successor) = successor {
+        if successor.comment != Comment::Unset {
+            column.comment = successor.comment.clone();
+        }
+        column.nulls_allowed = successor.nulls_allowed;
+        if successor.column_type == column.column_type {
+            column.default.clone_from(&successor.default);
+        }
+    }
+    column.walk_mut(&mut |column| column.initial_default = None);
+    column
+}
+
+/// A table with the renames of its columns since `old` undone, in its sort keys too.
+fn under_old_names(now: &Table, old: &Table) -> Result<Table> {
+    let mut table = now.clone();
+    let old_name = |name: &str| {
+        let column = now.columns.iter().find(|column| same_name(&column.name, name))?;
+        Some(old.column(column.id).filter(|_| now.id == old.id)?.name.clone())
+    };
+    for key in &mut table.sort_keys {
+        key.expression = sql::rename_in_sort_key(&key.expression, old_name)?;
+    }
+    for column in &mut table.columns {
+        column.name = old_name(&column.name).unwrap_or_else(|| column.name.clone());
+    }
+    Ok(table)
+}

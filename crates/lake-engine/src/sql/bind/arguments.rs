@@ -1,0 +1,111 @@
+//! The constant arguments of table functions and of `CALL`.
+
+use std::collections::VecDeque;
+
+use lake_spec::{Column, Value, fold};
+
+use super::{Binder, Env};
+use crate::catalogs::Catalogs;
+use crate::scope::Scope;
+use crate::sql::files::flag;
+use crate::sql::syntax::ast::{Expr, Kind};
+use crate::{Error, Result};
+
+/// The constant arguments of a call. Each is taken once, and none may be left over.
+pub(crate) struct Arguments {
+    function: String,
+    positional: VecDeque<(Value, Column)>,
+    named: Vec<(String, Option<String>)>,
+}
+
+impl Arguments {
+    pub(crate) fn next(&mut self, what: &str) -> Result<(Value, Column)> {
+        self.positional
+            .pop_front()
+            .ok_or_else(|| Error::invalid(format!("{} lacks an argument: {what}", self.function)))
+    }
+
+    pub(crate) fn next_text(&mut self, what: &str) -> Result<Option<String>> {
+        self.next(what).map(|(value, column)| value.to_text(&column))
+    }
+
+    /// The same, where NULL will not do.
+    pub(crate) fn required_text(&mut self, what: &str) -> Result<String> {
+        self.next_text(what)?
+            .ok_or_else(|| Error::invalid(format!("{what} cannot be NULL in {}", self.function)))
+    }
+
+    pub(crate) fn named_flag(&mut self, name: &str) -> Result<Option<bool>> {
+        let invalid = |text| Error::invalid(format!("{name} is true or false, and not {text}"));
+        self.named_text(&[name]).map(|text| flag(&text).ok_or_else(|| invalid(text))).transpose()
+    }
+
+    /// The text of the argument with one of these names.
+    pub(crate) fn named_text(&mut self, names: &[&str]) -> Option<String> {
+        self.named.remove(self.named.iter().position(|(name, _)| names.contains(&name.as_str()))?).1
+    }
+
+    /// The lake that comes before a short name, or else as the first argument.
+    pub(crate) fn take_catalog<'a>(
+        &mut self,
+        function: &[String],
+        catalogs: &'a Catalogs,
+    ) -> Result<&'a Scope> {
+        match function {
+            [catalog, _] => catalogs.scope(catalog),
+            [name] if !fold(name).starts_with("ducklake_") => {
+                catalogs.scope(&catalogs.current.catalog)
+            }
+            _ => catalogs.scope(&self.next_text("the catalog, as in 'lake'")?.unwrap_or_default()),
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        match (self.named.first(), self.positional.is_empty()) {
+            (Some((name, _)), _) => {
+                Err(Error::invalid(format!("{} has no argument named {name}", self.function)))
+            }
+            (None, false) => {
+                Err(Error::invalid(format!("{} has too many arguments", self.function)))
+            }
+            (None, true) => Ok(()),
+        }
+    }
+}
+
+impl Binder<'_> {
+    pub(crate) fn arguments(&self, function: &[String], args: &[Expr]) -> Result<Arguments> {
+        self.constants(function, args, Env::new(&self.planner.catalogs))
+    }
+
+    pub(super) fn constants(
+        &self,
+        function: &[String],
+        args: &[Expr],
+        env: Env,
+    ) -> Result<Arguments> {
+        let mut all = Arguments {
+            function: function.join("."),
+            positional: VecDeque::new(),
+            named: Vec::new(),
+        };
+        for arg in args {
+            let (name, expr) = match (&arg.kind, arg.args.as_slice()) {
+                (Kind::Named(name), [value]) => (Some(name), value),
+                (Kind::Operator("="), [Expr { kind: Kind::Name(name), .. }, value]) => {
+                    (name.last(), value)
+                }
+                _ => (None, arg),
+            };
+            let typed = self.detached(expr, "an argument", env)?;
+            let value = typed
+                .constant(&format!("an argument of {}", all.function))
+                .map_err(|error| error.at(expr.span))?;
+            match name {
+                Some(name) => all.named.push((fold(name), value.to_text(&typed.ty))),
+                None => all.positional.push_back((value, typed.ty)),
+            }
+        }
+        Ok(all)
+    }
+}

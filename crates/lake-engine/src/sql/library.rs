@@ -1,0 +1,42 @@
+//! The plans behind those calls of the library that take no SQL.
+
+use std::sync::Arc;
+
+use lake_catalog::Table;
+
+use super::bind::{Comparison, FeedRange, Keyed, Version};
+use super::planner::{Planned, Planner};
+use super::syntax::Span;
+use super::syntax::ast::{Query, Source};
+use crate::scope::Scope;
+use crate::{Result, TableName};
+
+/// All of a table or a view, with its label.
+pub(crate) async fn plan_all_of(scope: &Scope, name: &TableName) -> Result<Planned> {
+    let query = Query::all_of(Source::Table { name: name.0.clone(), at: None }, Span::default());
+    Planner::of(scope).query(query).await
+}
+
+pub(crate) async fn plan_changes(range: FeedRange) -> Result<Planned> {
+    let columns = range.table.columns.clone();
+    let mut planned = Planner::of(&range.last).plan(move |binder| binder.changes(&range)).await?;
+    let own = planned.columns.len() - columns.len();
+    planned.columns[own..]
+        .iter_mut()
+        .zip(columns)
+        .for_each(|(column, stored)| column.comment = stored.comment);
+    super::make_names_distinct(&mut planned.columns);
+    Ok(planned)
+}
+
+pub(crate) async fn plan_differences(versions: [Version; 2], by: Comparison) -> Result<Planned> {
+    Planner::of(&versions[1].0).plan(move |binder| binder.differences(&versions, &by)).await
+}
+
+pub(crate) async fn plan_restoration(now: Version, then: Version) -> Result<Planned> {
+    Planner::of(&now.0).plan(move |binder| binder.restoration(&now, &then)).await
+}
+
+pub(crate) async fn plan_keyed(scope: Scope, table: Arc<Table>, keyed: Keyed) -> Result<Planned> {
+    Planner::of(&scope).plan(move |binder| binder.keyed(&scope, &table, &keyed)).await
+}

@@ -1,0 +1,135 @@
+//! Where and how the files of one table are written.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use lake_catalog::Table;
+use lake_formats::parquet::{Encoder, Purpose, properties};
+use lake_spec::Column;
+use parquet::file::metadata::{KeyValue, ParquetMetaData};
+use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
+
+use crate::data_path::ID_KEY;
+use crate::runtime::blocking;
+use crate::scope::Scope;
+use crate::storage::{Uncommitted, Upload};
+use crate::{Error, Lake, Result};
+
+pub(super) struct FileSettings {
+    pub(super) lake: Lake,
+    pub(super) table: Arc<Table>,
+    folder: String,
+    properties: WriterPropertiesBuilder,
+    pub(super) target_size: usize,
+    pub(super) has_hive_folders: bool,
+}
+
+impl FileSettings {
+    pub(super) async fn new(scope: &Scope, table: &Arc<Table>) -> Result<Arc<Self>> {
+        scope.check_not_encrypted()?;
+        let lake = scope.lake.clone();
+        blocking(move || lake.0.data.check_is_there(&lake.0.catalog)).await?;
+
+        let compression: Option<String> = scope.option(table, "parquet_compression")?;
+        let level = scope.option(table, "parquet_compression_level")?;
+        let id = KeyValue::new(ID_KEY.into(), scope.lake.0.data.lake_id.to_string());
+        let mut builder =
+            properties(compression.as_deref(), level)?.set_key_value_metadata(Some(vec![id]));
+        if let Some(rows) = scope.option::<NonZeroUsize>(table, "parquet_row_group_size")? {
+            builder = builder.set_max_row_group_row_count(Some(rows.get()));
+        }
+        if let Some(bytes) = scope.option::<NonZeroUsize>(table, "parquet_row_group_size_bytes")? {
+            builder = builder.set_max_row_group_bytes(Some(bytes.get()));
+        }
+        if scope.option::<String>(table, "parquet_version")?.as_deref() == Some("V2") {
+            builder = builder.set_writer_version(WriterVersion::PARQUET_2_0);
+        }
+        Ok(Arc::new(Self {
+            lake: scope.lake.clone(),
+            table: Arc::clone(table),
+            folder: scope.folder_of(table)?,
+            properties: builder,
+            target_size: scope.option(table, "target_file_size")?.unwrap_or(1 << 29),
+            has_hive_folders: scope.option(table, "hive_file_pattern")?.unwrap_or(true),
+        }))
+    }
+
+    /// Starts a file of a new name, in `folders` below the table's.
+    pub(super) fn start(&self, folders: &str, ending: &str) -> Result<NewObject> {
+        let path = format!("{folders}ducklake-{}{ending}", (self.lake.0.options.ids)());
+        let full_path = format!("{}{path}", self.folder);
+        let upload =
+            Upload::new(self.lake.0.storage.locate(&full_path)?, folders.matches('/').count());
+        Ok(NewObject { path, full_path, upload })
+    }
+
+    pub(super) fn start_parquet(
+        &self,
+        folders: &str,
+        ending: &str,
+        columns: &[Column],
+    ) -> Result<NewParquet> {
+        let encoder =
+            Encoder::new(Vec::new(), columns, Purpose::DataFile, self.properties.clone())?;
+        Ok(NewParquet { encoder, object: self.start(folders, ending)? })
+    }
+}
+
+/// A file on its way to the store.
+pub(super) struct NewObject {
+    path: String,
+    full_path: String,
+    upload: Upload,
+}
+
+/// A file that would survive a loss of power.
+pub(super) struct Durable {
+    /// Below the table's folder.
+    pub(super) path: String,
+    pub(super) size: i64,
+    pub(super) footer_size: i64,
+    pub(super) guard: Uncommitted,
+}
+
+impl NewObject {
+    async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.upload.write(bytes).await.map_err(|error| blame(error, &self.full_path))
+    }
+
+    pub(super) async fn finish(mut self, last_bytes: Vec<u8>) -> Result<Durable> {
+        self.write(last_bytes).await?;
+        let (size, guard) =
+            self.upload.finish().await.map_err(|error| blame(error, &self.full_path))?;
+        Ok(Durable { path: self.path, size, footer_size: 0, guard })
+    }
+}
+
+fn blame(error: Error, path: &str) -> Error {
+    error.context(format!("cannot write {path}"))
+}
+
+pub(super) struct NewParquet {
+    encoder: Encoder<Vec<u8>>,
+    object: NewObject,
+}
+
+impl NewParquet {
+    pub(super) fn size(&self) -> usize {
+        self.encoder.size()
+    }
+
+    pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.encoder.write(batch)?;
+        self.object.write(std::mem::take(self.encoder.output())).await
+    }
+
+    pub(super) async fn finish(mut self) -> Result<(Durable, ParquetMetaData)> {
+        let footer = self.encoder.finish()?;
+        let last_bytes = std::mem::take(self.encoder.output());
+        let length =
+            last_bytes.last_chunk::<8>().and_then(|trailer| trailer.first_chunk().copied());
+        let footer_size = u32::from_le_bytes(length.unwrap_or_default()).into();
+        Ok((Durable { footer_size, ..self.object.finish(last_bytes).await? }, footer))
+    }
+}

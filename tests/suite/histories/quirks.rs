@@ -1,0 +1,72 @@
+//! DuckDB 1.5.5's own bugs, and how a history stays clear of each. We are checked regardless.
+
+use std::collections::HashSet;
+
+use super::model::{Column, Filter, Table};
+
+#[derive(Clone, Default)]
+pub(super) struct Quirks {
+    pub(super) has_duckdb_updates: bool,
+    pub(super) has_new_names: bool,
+    pub(super) was_sorted: bool,
+    pub(super) was_rewritten: bool,
+    widened: HashSet<usize>,
+    bucketed: HashSet<usize>,
+}
+
+impl Quirks {
+    pub(super) fn can_filter(&self, filter: &Filter) -> bool {
+        // Rewrite narrows the table's bounds, which its filters rely on at every snapshot.
+        if self.was_rewritten {
+            return matches!(filter, Filter::EveryNth(..));
+        }
+        let Some(column) = filter.column() else { return true };
+        // A filter on a column at a snapshot before its widening is an internal error, and after
+        // float to double it takes the old bounds for exact.
+        if self.widened.contains(&column.id) {
+            return false;
+        }
+        match filter {
+            // Equality on a bucketed column skips the files from before the bucketing.
+            Filter::Compare(_, "=", _) if self.bucketed.contains(&column.id) => false,
+            // Bounds leave NaN out, and it prunes by them. A blob with a high byte equals nothing in a file.
+            Filter::Compare(..) => !["DOUBLE", "BLOB"].contains(&column.family.types[0]),
+            _ => true,
+        }
+    }
+
+    pub(super) fn allows_widening(&mut self, column: &Column, is_duckdb: bool) -> bool {
+        // It keeps the text of a default, which for these is no longer that value.
+        let has_default = column.default.is_some() || (is_duckdb && column.initial.is_some());
+        let is_allowed = !(has_default
+            && (column.type_name() == "FLOAT" || (is_duckdb && column.type_name() == "BOOLEAN")));
+        self.widened.extend(is_allowed.then_some(column.id));
+        is_allowed
+    }
+
+    pub(super) fn note_partitioning(&mut self, column: &Column, key: &str) {
+        self.bucketed.extend(key.starts_with("bucket").then_some(column.id));
+    }
+
+    /// Merge numbers rows anew if the table is sorted, or if its own updates look like plain inserts.
+    pub(super) fn can_merge(&self) -> bool {
+        !self.was_sorted && !self.has_duckdb_updates
+    }
+
+    /// Rewrite looks for today's column names in the inlined tables of earlier days, and fails.
+    pub(super) fn can_rewrite(&self) -> bool {
+        !self.has_new_names
+    }
+
+    /// Flush finds the positions of deleted rows by sorting the catalog's text, and the file by
+    /// sorting values. Where the two orders differ, it deletes the wrong rows.
+    pub(super) fn can_flush(table: &Table) -> bool {
+        let mut keys = table.columns.iter().filter(|column| table.sorted_by.contains(&column.id));
+        keys.all(|column| ["TINYINT", "INTEGER", "BIGINT", "VARCHAR"].contains(&column.type_name()))
+    }
+
+    /// Its feed lists each row that survives a rewrite as an update.
+    pub(super) fn can_read_feed(&self) -> bool {
+        !self.was_rewritten
+    }
+}
