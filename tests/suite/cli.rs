@@ -182,30 +182,3 @@ fn a_conflict_exits_with_3() {
         &["table main.t", "snapshot 2 by Bob (Gone)"],
     );
 }
-
-#[test]
-fn the_demo_tells_its_story_and_overwrites_nothing() {
-    let cli = Cli::empty();
-    let run = cli.ok(&["demo", "--format", "csv"]);
-    // Of subjects 0 to 59, only 7 and 36 have died. Subject 0 is on placebo.
-    assert_says(
-        run.out,
-        &[
-            "58,58",
-            "DEMO-1001,1,MILD,SEVERE",
-            "Placebo,SEVERE,2,3",
-            "ASEV,VARCHAR,Analysis Severity/Intensity",
-            "AESEQ,BIGINT,Sequence Number",
-        ],
-    );
-    assert_says(run.err, &["Committed snapshot 6 (Data Manager): DQ-042"]);
-    assert_says(cli.fails(1, &["demo", "lake-demo"]), &["not an empty folder"]);
-    assert_says(cli.ok(&["demo"]).err, &["lake-demo-2"]);
-
-    cli.ok(&["init"]);
-    for script in contents(&cli.path("lake-demo/sql")).keys() {
-        cli.ok(&["sql", "-f", &format!("lake-demo/sql/{}", script.display())]);
-    }
-    let summary = |lake| cli.csv(&["--lake", lake, "sql", "FROM results.ae_summary"]);
-    assert_eq!(summary("study"), summary("lake-demo"));
-}

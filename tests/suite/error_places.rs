@@ -157,6 +157,8 @@ async fn what_the_manual_lists_as_missing_is_refused() {
         "SELECT {'a': 1, 'b': 2}::STRUCT(a INTEGER)",
         "SELECT 0x1F",
         "SET TimeZone = 'Europe/Oslo'",
+        "DELETE FROM dm RETURNING *",
+        "ALTER TABLE dm ALTER age TYPE DOUBLE USING age / 2",
     ] {
         let error = test.error(sql).await;
         assert!(

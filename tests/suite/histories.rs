@@ -13,7 +13,6 @@ use std::collections::{BTreeMap, HashMap};
 use lake_engine::ApplyOptions;
 
 use self::model::Table;
-use self::quirks::Quirks;
 use self::steps::{Step, Writer};
 use crate::support::{DuckDb, TestLake, cells, lines, quoted, setting};
 
@@ -91,14 +90,17 @@ impl History<'_> {
         let (table, quirks) = (&self.writer.table, &mut self.writer.quirks);
         let sql = match self.writer.random.below(4) {
             0 if quirks.can_merge() => "CALL ducklake_merge_adjacent_files('lake')".into(),
-            1 if quirks.can_rewrite() => {
+            1 if quirks.can_rewrite(table) => {
                 quirks.was_rewritten = true;
                 format!(
                     "CALL ducklake_rewrite_data_files('lake', '{}', delete_threshold => 0.1)",
                     table.name
                 )
             }
-            _ if Quirks::can_flush(table) => "CALL ducklake_flush_inlined_data('lake')".into(),
+            _ if quirks.can_flush(table) => {
+                quirks.was_flushed = true;
+                "CALL ducklake_flush_inlined_data('lake')".into()
+            }
             _ => return Ok(()),
         };
         self.write_with_duckdb(&sql)
@@ -212,12 +214,12 @@ impl History<'_> {
                 )?;
             }
             self.check_totals(engine, is_duckdb).await?;
-            if !is_duckdb || self.writer.quirks.can_read_feed() {
-                let last = *states.keys().last().unwrap();
-                let mut ends = [0, 0].map(|_| 1 + self.writer.random.below(last as usize) as i64);
-                ends.sort_unstable();
-                self.check_feed(engine, is_duckdb, [1, last]).await?;
-                self.check_feed(engine, is_duckdb, ends).await?;
+            let last = *states.keys().last().unwrap();
+            let [a, b, c] = [(); 3].map(|()| 1 + self.writer.random.below(last as usize) as i64);
+            for range in [[1, last], [a.min(b), a.max(b)], [c, c]] {
+                if !is_duckdb || self.writer.quirks.can_read_feed(range) {
+                    self.check_feed(engine, is_duckdb, range).await?;
+                }
             }
         }
         let distinct: std::collections::HashSet<_> = row_ids.values().collect();

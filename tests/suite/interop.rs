@@ -2,74 +2,7 @@
 
 use lake_engine::Lake;
 
-use crate::support::{Cli, DuckDb, TestLake, assert_says, quoted, repository};
-
-async fn shared(setup: &str) -> (TestLake, DuckDb) {
-    let test = TestLake::new(setup).await;
-    let duck = DuckDb::attach(test.path("lake"));
-    (test, duck)
-}
-
-/// Both engines give the same rows, and there are `count` of them.
-async fn agree(test: &TestLake, duck: &mut DuckDb, sql: &str, count: usize) {
-    let ours = test.cells(sql).await;
-    assert_eq!(ours, duck.cells(sql), "{sql}");
-    assert_eq!(ours.len(), count, "{sql}");
-}
-
-/// Types, each with values that DuckDB prints as they stand here.
-const VALUES: &[(&str, &[&str])] = &[
-    ("BOOLEAN", &["false", "true"]),
-    ("TINYINT", &["-128", "127"]),
-    ("SMALLINT", &["-32768", "32767"]),
-    ("INTEGER", &["-2147483648", "9", "10", "2147483647"]),
-    ("BIGINT", &["-9223372036854775808", "9223372036854775807"]),
-    (
-        "HUGEINT",
-        &["-170141183460469231731687303715884105728", "170141183460469231731687303715884105727"],
-    ),
-    ("UTINYINT", &["0", "255"]),
-    ("USMALLINT", &["0", "65535"]),
-    ("UINTEGER", &["0", "4294967295"]),
-    ("UBIGINT", &["0", "18446744073709551615"]),
-    ("UHUGEINT", &["0", "340282366920938463463374607431768211455"]),
-    // DuckDB compares a FLOAT bound as a double, and so misses a bound like 0.1 in any file.
-    ("FLOAT", &["-inf", "0.1", "65536.5"]),
-    ("DOUBLE", &["-1e+100", "5e-324", "0.1", "inf", "nan"]),
-    ("DECIMAL(1,0)", &["-9", "9"]),
-    ("DECIMAL(9,2)", &["-0.01", "9.50", "9999999.99"]),
-    ("DECIMAL(18,3)", &["-1.000", "999999999999999.999"]),
-    ("DECIMAL(19,1)", &["-999999999999999999.9", "999999999999999999.9"]),
-    ("DECIMAL(38,10)", &["-0.0000000001", "9999999999999999999999999999.9999999999"]),
-    ("DATE", &["-infinity", "0044-03-15 (BC)", "2024-02-29", "12345-01-01", "infinity"]),
-    ("TIME", &["00:00:00", "23:59:59.999999"]),
-    ("TIMETZ", &["01:02:03+00"]),
-    (
-        "TIMESTAMP",
-        &["-infinity", "0044-03-15 (BC) 12:00:00", "9999-12-31 23:59:59.999999", "infinity"],
-    ),
-    ("TIMESTAMP_S", &["1960-01-01 00:00:01", "2024-01-02 03:04:05"]),
-    ("TIMESTAMP_MS", &["1960-01-01 00:00:00.001", "2024-01-02 03:04:05.12"]),
-    ("TIMESTAMP_NS", &["1960-01-01 00:00:00.000000001", "2024-01-02 03:04:05.123456789"]),
-    ("TIMESTAMPTZ", &["1960-01-01 00:00:00+00", "2024-01-02 03:04:05.5+00"]),
-    ("INTERVAL", &["00:00:00", "1 year 2 months 3 days 04:05:06.789"]),
-    ("VARCHAR", &["", " ", "007", "NULL", "it's \"x\" \\", "Ünï"]),
-    ("JSON", &["[1,2]", "{\"a\": null}"]),
-    ("BLOB", &["", "\\x00a\\x7F"]),
-    ("UUID", &["00000000-0000-4000-8000-000000000001", "ffffffff-0000-4000-8000-000000000001"]),
-    ("INTEGER[][]", &["[]", "[[1, NULL], [], NULL]"]),
-    ("VARCHAR[]", &[r#"[a b, 'NULL', NULL, 'it\'s', '', ' x', a\b, '[\\,]', '"']"#]),
-    ("INTERVAL[]", &["[1 month, NULL, '01:00:00']"]),
-    ("MAP(VARCHAR, DECIMAL(9,2))", &["{}", "{k 1=1.50, 'k=2'=NULL}"]),
-    (
-        "STRUCT(Name VARCHAR, ts TIMESTAMP, l DATE[], b BLOB)",
-        &[
-            r"{'Name': 'it\'s \\\\', 'ts': '2024-01-02 03:04:05', 'l': [2024-01-02], 'b': \x00}",
-            r"{'Name': 'a,\\\\b', 'ts': NULL, 'l': NULL, 'b': NULL}",
-            r"{'Name': NULL, 'ts': NULL, 'l': NULL, 'b': NULL}",
-        ],
-    ),
-];
+use crate::support::{DuckDb, TestLake, VALUES, agree, assert_says, quoted, repository, shared};
 
 fn insert_values(table: &str, values: &[&str]) -> String {
     let rows: Vec<_> = values
@@ -383,35 +316,14 @@ async fn what_cannot_be_done_right_is_refused() {
     duck.rows(
         "CALL lake.set_option('write_deletion_vectors', true); CREATE TABLE t AS FROM range(100)",
     );
-    duck.rows("DELETE FROM t WHERE range < 20; DELETE FROM t WHERE range < 40; ALTER TABLE t SET PARTITIONED BY (bucket(4, range))");
+    duck.rows("DELETE FROM t WHERE range < 20; DELETE FROM t WHERE range < 40");
     assert_says(
         test.error("FROM t AT (VERSION => 2)").await,
         &["has not kept the deletion vector of snapshot 2"],
     );
     assert_eq!(test.rows("SELECT count(*) FROM t AT (VERSION => 1)").await, ["100"]);
     assert_eq!(test.rows("SELECT count(*) FROM t").await, ["60"]);
-    assert_says(test.error("INSERT INTO t FROM range(20)").await, &["partitioned by bucket"]);
-}
-
-#[test]
-#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
-fn the_demo_scripts_give_the_same_tables_in_duckdb() {
-    let cli = Cli::empty();
-    cli.ok(&["demo", "ours"]);
-    std::fs::create_dir(cli.path("theirs")).unwrap();
-    let (mut ours, mut theirs) =
-        (DuckDb::attach(cli.path("ours")), DuckDb::attach(cli.path("theirs")));
-    for script in crate::support::contents(&cli.path("ours/sql")).into_values() {
-        theirs.rows(str::from_utf8(&script).unwrap());
-    }
-    for table in
-        ["bronze.dm", "silver.dm", "silver.ae", "gold.adsl", "gold.adae", "results.ae_summary"]
-    {
-        for id in [5, 6] {
-            let query = format!("FROM {table} AT (VERSION => {id}) ORDER BY ALL");
-            assert_eq!(ours.cells(&query), theirs.cells(&query), "{query}");
-        }
-    }
+    assert_says(test.error("FROM table_changes('t', 0, 3)").await, &["has not kept"]);
 }
 
 #[tokio::test]

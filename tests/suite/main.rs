@@ -1,24 +1,37 @@
 //! Tests of the public API and of the command. One binary, since each link of DataFusion is slow.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod added_files;
+mod alter;
+mod amendments;
 mod attach;
 mod bad_input;
+mod change_feed;
 mod cli;
+mod conflicts;
 mod conformance;
 mod definitions;
+mod demo;
+mod diff;
 mod differential;
 mod docs;
+mod edits;
 mod error_places;
 mod files;
+mod fleet;
 mod generated;
 mod histories;
 mod interop;
+mod keyed;
 mod labels;
+mod layout;
 mod library;
 mod locations;
+mod options;
 mod params;
 mod pilot;
 mod pruning;
+mod restore;
 #[cfg(unix)]
 mod shell;
 mod sql;

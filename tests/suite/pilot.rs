@@ -5,11 +5,11 @@ use crate::support::{Cli, DuckDb, assert_says};
 const DOMAINS: [(&str, usize, usize); 4] =
     [("dm", 306, 28), ("ds", 850, 13), ("ex", 591, 17), ("ae", 1191, 35)];
 
-fn data(name: &str) -> String {
+pub(crate) fn data(name: &str) -> String {
     format!("{}/{name}", std::env::var("LAKE_PILOT_DATA").unwrap())
 }
 
-fn labels(cli: &Cli, table: &str) -> Vec<(String, Option<String>)> {
+pub(crate) fn labels(cli: &Cli, table: &str) -> Vec<(String, Option<String>)> {
     let columns: Vec<serde_json::Value> =
         serde_json::from_str(&cli.ok(&["describe", table, "--format", "json"]).out).unwrap();
     columns

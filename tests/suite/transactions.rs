@@ -5,9 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use lake_engine::{ErrorKind, Lake, OpenOptions};
 
-use crate::support::{Cli, TestLake, WatchedStore, assert_says, cells, lines};
-
-const SIZES: [usize; 2] = [3, 30];
+use crate::support::{Cli, SIZES, TestLake, WatchedStore, assert_says, cells, lines};
 
 #[tokio::test]
 async fn a_transaction_spans_tables_reads_its_own_writes_and_lands_as_one() {

@@ -65,6 +65,19 @@ impl Change {
         }
     }
 
+    /// The schema of a step that is about a schema, a view or a macro.
+    pub(crate) fn schema(&self, objects: &Objects) -> Option<SchemaId> {
+        match self {
+            Self::CreateSchema(Schema { id, .. }) | Self::DropSchema(id) => Some(*id),
+            Self::CreateView(view) => Some(view.schema_id),
+            Self::DropView(id) | Self::CommentView { view: id, .. } => {
+                objects.views.iter().find(|view| view.id == *id).map(|view| view.schema_id)
+            }
+            Self::CreateMacro(of) | Self::DropMacro(of) => Some(of.schema_id),
+            _ => None,
+        }
+    }
+
     /// The id of the file or the rows that this step adds.
     pub fn new_part(&self) -> Option<i64> {
         match self {

@@ -70,9 +70,12 @@ impl Options {
 
     /// The table's setting, or else its schema's, or else the lake's.
     pub fn of_table(&self, key: &str, table: &Table) -> Option<&str> {
-        [OptionScope::Table(table.id), OptionScope::Schema(table.schema_id), OptionScope::Lake]
-            .into_iter()
-            .find_map(|scope| self.find(key, scope))
+        self.find(key, OptionScope::Table(table.id))
+            .or_else(|| self.of_schema(key, table.schema_id))
+    }
+
+    pub(crate) fn of_schema(&self, key: &str, schema: SchemaId) -> Option<&str> {
+        self.find(key, OptionScope::Schema(schema)).or_else(|| self.of_lake(key))
     }
 
     /// Makes a change to this copy alone.

@@ -49,12 +49,16 @@ impl Transaction {
     ) -> Result<Restored> {
         let pending = self.writable(lake)?;
         let (scope, wanted) = (pending.scope.clone(), name.clone());
-        let load = move || -> Result<Version> {
-            let then = scope.at(to)?;
-            let table = Lives::load(&scope)?.table_at(&then, &wanted)?;
-            Ok((then, table))
+        let load = move || -> Result<(Version, Option<Arc<Table>>)> {
+            let (then, lives) = (scope.at(to)?, Lives::load(&scope)?);
+            let table = lives.table_at(&then, &wanted)?;
+            // What a dropped table was last, unless that has expired.
+            let end = lives.ids(&scope, &wanted)?.first().and_then(|id| lives.end_of(*id));
+            let last = end
+                .and_then(|end| lives.table_at(&scope.at((end.0 - 1).into()).ok()?, &wanted).ok());
+            Ok(((then, table), last))
         };
-        let then = blocking(load).await?;
+        let (then, last) = blocking(load).await?;
         let (snapshot, now) =
             (then.0.state.snapshot.id.0, pending.scope.find_table(name)?.cloned());
         if let Some(now) = &now {
@@ -71,7 +75,7 @@ impl Transaction {
                 pending.edit(table, edits.run().await?, Repeats::AreAnError).await?
             }
             None => RowCounts {
-                inserted: pending.recreate(name, now.as_deref(), then).await?,
+                inserted: pending.recreate(name, now.or(last).as_deref(), then).await?,
                 ..RowCounts::default()
             },
         };

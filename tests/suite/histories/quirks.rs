@@ -7,7 +7,8 @@ use super::model::{Column, Filter, Table};
 #[derive(Clone, Default)]
 pub(super) struct Quirks {
     pub(super) has_duckdb_updates: bool,
-    pub(super) has_new_names: bool,
+    pub(super) has_other_columns: bool,
+    pub(super) was_flushed: bool,
     pub(super) was_sorted: bool,
     pub(super) was_rewritten: bool,
     widened: HashSet<usize>,
@@ -53,20 +54,31 @@ impl Quirks {
         !self.was_sorted && !self.has_duckdb_updates
     }
 
-    /// Rewrite looks for today's column names in the inlined tables of earlier days, and fails.
-    pub(super) fn can_rewrite(&self) -> bool {
-        !self.has_new_names
+    /// Rewrite fails on inlined floats, and on the inlined tables from before a change of columns.
+    pub(super) fn can_rewrite(&self, table: &Table) -> bool {
+        let is_float = |column: &Column| ["FLOAT", "DOUBLE"].contains(&column.type_name());
+        !self.has_other_columns && !table.columns.iter().any(is_float)
     }
 
     /// Flush finds the positions of deleted rows by sorting the catalog's text, and the file by
-    /// sorting values. Where the two orders differ, it deletes the wrong rows.
-    pub(super) fn can_flush(table: &Table) -> bool {
+    /// sorting values. Where the two orders differ, it deletes the wrong rows. It also binds sort keys
+    /// to the inlined tables from before a change of columns, and fails.
+    pub(super) fn can_flush(&self, table: &Table) -> bool {
         let mut keys = table.columns.iter().filter(|column| table.sorted_by.contains(&column.id));
-        keys.all(|column| ["TINYINT", "INTEGER", "BIGINT", "VARCHAR"].contains(&column.type_name()))
+        keys.all(|column| {
+            !self.has_other_columns
+                && ["TINYINT", "INTEGER", "BIGINT", "VARCHAR"].contains(&column.type_name())
+        })
     }
 
-    /// Its feed lists each row that survives a rewrite as an update.
-    pub(super) fn can_read_feed(&self) -> bool {
-        !self.was_rewritten
+    /// Its feed lists each row that survives a rewrite as an update. And of two deleted versions of a
+    /// row in one flushed file, it dates both like the one.
+    pub(super) fn can_read_feed(&self, [first, last]: [i64; 2]) -> bool {
+        !self.was_rewritten && (!self.was_flushed || first == last)
+    }
+
+    /// It cannot make the name of a folder of a blob that is not text.
+    pub(super) fn can_partition_by(column: &Column, key: &str) -> bool {
+        column.type_name() != "BLOB" || key != column.name
     }
 }

@@ -287,11 +287,12 @@ impl Writer {
                     new.type_name()
                 );
                 self.table.columns.push(new);
-                self.quirks.has_new_names = true;
+                self.quirks.has_other_columns = true;
                 return Some(sql);
             }
             2 if self.table.columns.len() > 1 && !is_key => {
                 self.table.columns.remove(index);
+                self.quirks.has_other_columns = true;
                 return Some(format!("ALTER TABLE {name} DROP COLUMN {}", column.name));
             }
             3 => format!(
@@ -325,7 +326,8 @@ impl Writer {
             }
             _ => return None,
         };
-        self.quirks.has_new_names |= self.table.columns[index].name != column.name;
+        let old = &self.table.columns[index];
+        self.quirks.has_other_columns |= (&old.name, old.stage) != (&column.name, column.stage);
         self.table.columns[index] = column;
         Some(format!("ALTER TABLE {name} {change}"))
     }
@@ -345,6 +347,7 @@ impl Writer {
                     .filter(|_| column.family.is_time());
                 keys.extend(parts.map(|part| format!("{part}({}), bucket(2, k)", column.name)));
                 let key = self.random.pick(&keys);
+                Quirks::can_partition_by(&column, key).then_some(())?;
                 self.quirks.note_partitioning(&column, key);
                 self.table.partitioned_by = vec![column.id];
                 format!("SET PARTITIONED BY ({key})")

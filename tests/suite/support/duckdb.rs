@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use super::{Cells, lines, quoted, repository};
+use super::{Cells, TestLake, lines, quoted, repository};
 
 /// Real DuckDB, in a process of its own that stays attached while we work on the same lake.
 pub(crate) struct DuckDb {
@@ -69,4 +69,18 @@ impl Drop for DuckDb {
         drop(self.child.stdin.take());
         let _ = self.child.wait();
     }
+}
+
+/// A new lake, with DuckDB attached to it.
+pub(crate) async fn shared(setup: &str) -> (TestLake, DuckDb) {
+    let test = TestLake::new(setup).await;
+    let duck = DuckDb::attach(test.path("lake"));
+    (test, duck)
+}
+
+/// Both engines give the same rows, and there are `count` of them.
+pub(crate) async fn agree(test: &TestLake, duck: &mut DuckDb, sql: &str, count: usize) {
+    let ours = test.cells(sql).await;
+    assert_eq!(ours, duck.cells(sql), "{sql}");
+    assert_eq!(ours.len(), count, "{sql}");
 }

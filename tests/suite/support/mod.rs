@@ -6,6 +6,7 @@ mod duckdb;
 mod random;
 pub(crate) mod recording;
 mod store;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,11 +15,15 @@ use lake_engine::{Error, Lake, OpenOptions, Rows, text};
 use tempfile::TempDir;
 
 pub(crate) use self::cli::Cli;
-pub(crate) use self::duckdb::DuckDb;
+pub(crate) use self::duckdb::{DuckDb, agree, shared};
 pub(crate) use self::random::Random;
 pub(crate) use self::store::WatchedStore;
+pub(crate) use self::values::VALUES;
 
 pub(crate) type Cells = Vec<Vec<Option<String>>>;
+
+/// Numbers of rows that are inlined, and that are not.
+pub(crate) const SIZES: [usize; 2] = [3, 30];
 
 pub(crate) fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

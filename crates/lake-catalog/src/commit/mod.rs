@@ -107,12 +107,15 @@ impl Catalog {
 fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Result<()> {
     const KEY: &str = "require_commit_message";
     let is_required = |change: &Change| {
-        let mut objects = [commit.changes.objects(), &base.objects].into_iter();
-        match change.table().and_then(|id| objects.find_map(|objects| objects.table_by_id(id))) {
-            Some(table) => options.of_table(KEY, table),
-            None => options.of_lake(KEY).filter(|_| change.needs_snapshot()),
-        }
-        .is_some_and(|value| value == "true")
+        let both = [commit.changes.objects(), &base.objects];
+        let table =
+            change.table().and_then(|id| both.iter().find_map(|objects| objects.table_by_id(id)));
+        let value = match (table, both.iter().find_map(|objects| change.schema(objects))) {
+            (Some(table), _) => options.of_table(KEY, table),
+            (None, Some(schema)) => options.of_schema(KEY, schema),
+            (None, None) => None,
+        };
+        value == Some("true")
     };
     let is_blank = |text: &Option<String>| text.as_ref().is_none_or(|text| text.trim().is_empty());
     if !commit.changes.changes().iter().any(is_required) {

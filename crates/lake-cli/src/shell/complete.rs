@@ -7,8 +7,18 @@ use super::keywords::{is_reserved, keywords};
 use super::lexer::{Kind, Token, tokens};
 use super::names::{Names, Table};
 
-const BEFORE_TABLE: [&str; 9] =
-    ["from", "join", "into", "table", "view", "update", "describe", "summarize", "copy"];
+const BEFORE_TABLE: [&str; 10] = [
+    "from",
+    "join",
+    "into",
+    "table",
+    "view",
+    "update",
+    "truncate",
+    "describe",
+    "summarize",
+    "copy",
+];
 
 /// Where the word at the cursor starts, and what it could become, the likeliest first.
 pub(super) fn complete(names: &Names, input: &str, cursor: usize) -> (usize, Vec<String>) {
