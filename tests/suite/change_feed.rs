@@ -187,3 +187,15 @@ fn lake_changes_follows_a_rename_says_where_a_replace_cuts_it_and_obeys_at() {
     let run = cli.ok(&["changes", "other", "--format", "csv"]);
     assert_says(run.out + &run.err, &["5,0,insert,1", "dropped in snapshot 9"]);
 }
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn duckdb_dates_our_deletes_from_a_flushed_file_rightly() {
+    let (test, mut duck) =
+        shared("CREATE TABLE t AS SELECT range AS id, 0 AS v FROM range(3)").await;
+    duck.rows("CALL ducklake_flush_inlined_data('lake')");
+    test.run("CALL set_option('data_inlining_row_limit', 0); UPDATE t SET v = 9 WHERE id < 2")
+        .await;
+    let sql = "SELECT snapshot_id, change_type, count(*) FROM table_changes('t', 3, 3) GROUP BY ALL ORDER BY ALL";
+    assert_eq!(duck.rows(sql), ["3|update_postimage|2", "3|update_preimage|2"]);
+}

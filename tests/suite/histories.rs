@@ -64,7 +64,13 @@ impl History<'_> {
                 // Its transactions of several statements record provisional row ids, wrong bounds and
                 // changes that never were, so it gets one statement at a time.
                 (_, true, _) => match self.writer.step() {
-                    Step::Sql(sql) => self.write_with_duckdb(&sql)?,
+                    Step::Sql(sql) => {
+                        self.write_with_duckdb(&sql)?;
+                        let (head, quirks) = (self.lake.head().await, &mut self.writer.quirks);
+                        if quirks.was_flushed || quirks.was_merged {
+                            quirks.after_compaction.insert(head);
+                        }
+                    }
                     Step::Apply(..) => panic!("DuckDB has no keyed changes"),
                 },
                 (_, false, 0) => self.restore().await?,
@@ -89,7 +95,10 @@ impl History<'_> {
     fn maintain(&mut self) -> Checked {
         let (table, quirks) = (&self.writer.table, &mut self.writer.quirks);
         let sql = match self.writer.random.below(4) {
-            0 if quirks.can_merge() => "CALL ducklake_merge_adjacent_files('lake')".into(),
+            0 if quirks.can_merge() => {
+                quirks.was_merged = true;
+                "CALL ducklake_merge_adjacent_files('lake')".into()
+            }
             1 if quirks.can_rewrite(table) => {
                 quirks.was_rewritten = true;
                 format!(

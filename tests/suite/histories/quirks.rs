@@ -11,6 +11,10 @@ pub(super) struct Quirks {
     pub(super) was_flushed: bool,
     pub(super) was_sorted: bool,
     pub(super) was_rewritten: bool,
+    pub(super) was_merged: bool,
+    /// The snapshots that DuckDB wrote after a flush or a merge.
+    pub(super) after_compaction: HashSet<i64>,
+    is_key_bucketed: bool,
     widened: HashSet<usize>,
     bucketed: HashSet<usize>,
 }
@@ -47,6 +51,12 @@ impl Quirks {
 
     pub(super) fn note_partitioning(&mut self, column: &Column, key: &str) {
         self.bucketed.extend(key.starts_with("bucket").then_some(column.id));
+        self.is_key_bucketed |= key.ends_with(", k)");
+    }
+
+    /// A join turns into a list of equalities, which on a bucketed key skip the earlier files.
+    pub(super) fn can_join(&self) -> bool {
+        !self.is_key_bucketed
     }
 
     /// Merge numbers rows anew if the table is sorted, or if its own updates look like plain inserts.
@@ -72,9 +82,12 @@ impl Quirks {
     }
 
     /// Its feed lists each row that survives a rewrite as an update. And of two deleted versions of a
-    /// row in one flushed file, it dates both like the one.
+    /// row in one flushed file, it dates both like the one. Its first delete file for a flushed or
+    /// merged file has no dates, and the feed then takes those of the inserts.
     pub(super) fn can_read_feed(&self, [first, last]: [i64; 2]) -> bool {
-        !self.was_rewritten && (!self.was_flushed || first == last)
+        !self.was_rewritten
+            && (!self.was_flushed || first == last)
+            && !(first..=last).any(|id| self.after_compaction.contains(&id))
     }
 
     /// It cannot make the name of a folder of a blob that is not text.

@@ -68,6 +68,10 @@ impl Writer {
         format!("CREATE TABLE t (k INTEGER, {})", columns.join(", "))
     }
 
+    fn can_join(&self) -> bool {
+        !self.is_duckdb || self.quirks.can_join()
+    }
+
     /// On either side of the limit for inlining.
     fn size(&mut self) -> usize {
         if self.random.percent(50) { 1 + self.random.below(5) } else { 12 + self.random.below(25) }
@@ -150,7 +154,7 @@ impl Writer {
                 0..14 => Some(self.insert()),
                 14..30 => Some(self.update()),
                 30..44 => Some(self.delete()),
-                44..56 => Some(self.merge()),
+                44..56 if self.can_join() => Some(self.merge()),
                 56..66 if !self.is_duckdb => return self.apply(),
                 66..90 => self.alter_columns(),
                 _ => self.alter_layout(),
@@ -171,7 +175,7 @@ impl Writer {
     fn update(&mut self) -> String {
         let (name, columns) = (self.table.name.clone(), self.some_columns());
         self.quirks.has_duckdb_updates |= self.is_duckdb;
-        if self.random.percent(35) {
+        if self.random.percent(35) && self.can_join() {
             let (mut given, rows) = self.any_given(&columns);
             given.retain(|key, _| self.table.rows.contains_key(key));
             given.iter().for_each(|(key, cells)| self.put(*key, &columns, cells));
@@ -205,7 +209,7 @@ impl Writer {
             return format!("TRUNCATE {name}");
         }
         self.table.rows.retain(|key, row| !filter.passes(*key, row));
-        match self.random.percent(25) {
+        match self.random.percent(25) && self.can_join() {
             true => format!(
                 "DELETE FROM {name} WHERE k IN (SELECT k FROM {name} WHERE {})",
                 filter.sql()

@@ -27,12 +27,14 @@ pub(super) struct DeleteList {
     pub(super) earlier: Deletes,
     pub(super) positions: RoaringTreemap,
     pub(super) as_vector: bool,
+    /// DuckDB's change feed would take these for the dates of deletes that have none of their own.
+    pub(super) has_dated_rows: bool,
 }
 
 impl DeleteList {
     /// Whether the file says when each row was deleted, and so has to know the id of its commit.
     pub(super) fn is_dated(&self) -> bool {
-        !self.as_vector && !self.earlier.0.is_empty()
+        !self.as_vector && (self.has_dated_rows || !self.earlier.0.is_empty())
     }
 
     pub(super) async fn write(&self, snapshot: SnapshotId) -> Result<(NewDeleteFile, Uncommitted)> {

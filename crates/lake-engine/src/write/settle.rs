@@ -122,7 +122,9 @@ impl Pending {
         let expected = self.scope.lake.with_catalog(|catalog| catalog.next_snapshot()).await?;
         for (file, earlier, positions) in deletes {
             let (settings, data_file) = (Arc::clone(&settings), file.path.clone());
-            let list = DeleteList { settings, data_file, earlier, positions, as_vector };
+            let has_dated_rows = file.partial_max.is_some();
+            let list =
+                DeleteList { settings, data_file, earlier, positions, as_vector, has_dated_rows };
             let (new, guard) = list.write(expected).await?;
             self.files.push((new.path.clone(), guard));
             self.push_delete(table, &file, &list.earlier, Removal::File(new));
