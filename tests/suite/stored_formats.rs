@@ -26,3 +26,22 @@ async fn version_1() {
         [Some("New"), Some("Own")]
     );
 }
+
+#[tokio::test]
+async fn version_1_with_an_amendment_and_an_option() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-amended")).await;
+    let snapshots = test.lake.latest().snapshots().await.unwrap();
+    assert_eq!(
+        snapshots.iter().map(|s| (s.message.as_deref(), s.is_amended)).collect::<Vec<_>>(),
+        [(Some("Create lake"), false), (Some("First subjects"), true)]
+    );
+    let events = test.lake.latest().events().await.unwrap();
+    let events: Vec<_> = events.iter().map(|event| (&*event.kind, &*event.detail)).collect();
+    assert_eq!(
+        events,
+        [
+            ("amended", "Amended snapshot 1: message set to 'First subjects' (Forgot it)"),
+            ("option", "Set data_inlining_row_limit to 0 for table dm")
+        ]
+    );
+}

@@ -1,11 +1,11 @@
-//! Loads labelled rows, derives a layer, replaces a table and reads its past.
+//! Loads labelled rows, derives a layer, corrects it and reads its past.
 //!
 //! Run it with `cargo run --example study`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lake_engine::arrow::array::{Int32Array, RecordBatch, StringArray};
+use lake_engine::arrow::array::{ArrayRef, Int32Array, RecordBatch, StringArray};
 use lake_engine::arrow::datatypes::{DataType, Field, Schema};
 use lake_engine::datafusion::prelude::SessionContext;
 use lake_engine::{LABEL_KEY, Lake};
@@ -31,8 +31,16 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let march = tx.commit().await?;
 
     let mut tx = lake.begin().author("Data Manager").message("999 means unknown");
-    tx.sql("CREATE OR REPLACE TABLE silver.dm AS SELECT * REPLACE (nullif(AGE, 999) AS AGE) FROM bronze.dm").await?;
+    tx.sql("UPDATE silver.dm SET age = NULL WHERE age = 999").await?;
     tx.commit().await?;
+
+    let subjects: ArrayRef = Arc::new(StringArray::from(vec!["01-002", "01-003"]));
+    let ages: ArrayRef = Arc::new(Int32Array::from(vec![71, 58]));
+    let fixes = RecordBatch::try_from_iter([("USUBJID", subjects), ("AGE", ages)])?;
+    let mut tx = lake.begin().author("Data Manager").message("The site has found the age");
+    let counts = tx.update("silver.dm", fixes, &["USUBJID"]).await?;
+    tx.commit().await?;
+    println!("Updated: {}, unchanged: {}", counts.updated, counts.unchanged);
 
     println!("As it was in March:");
     lake.at(march.id()).table("silver.dm").await?.show().await?;
