@@ -90,3 +90,33 @@ fn import_in_place_creates_the_table_with_its_labels_and_a_rollback_spares_the_f
         "19,20"
     );
 }
+
+#[test]
+fn a_file_can_be_registered_among_other_changes() {
+    let cli = Cli::with_lake(
+        "COPY (SELECT range AS a FROM range(3)) TO 'a.parquet'; CREATE TABLE t (a BIGINT, b INTEGER)",
+    );
+    let add = "CALL add_data_files('t', 'a.parquet', allow_missing => true)";
+    cli.ok(&["sql", &format!("{add}; BEGIN; TRUNCATE t; {add}; COMMIT")]);
+    assert_eq!(cli.csv(&["sql", "SELECT sum(a) FROM t"])[1], "3");
+    cli.ok(&["sql", &format!("TRUNCATE t; BEGIN; {add}; ALTER TABLE t DROP a; COMMIT")]);
+    assert_eq!(cli.csv(&["sql", "SELECT count(*), count(b) FROM t"])[1], "3,0");
+}
+
+#[test]
+fn a_folders_value_is_not_rounded_and_outlasts_a_widening() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t (a INTEGER, f BOOLEAN); CREATE TABLE u (a INTEGER, x INTEGER)",
+    );
+    for folder in ["f=true/x=01", "x=0.1"] {
+        std::fs::create_dir_all(cli.path(folder)).unwrap();
+        cli.ok(&["sql", &format!("COPY (SELECT 1 AS a) TO '{folder}/a.parquet'")]);
+    }
+    assert_says(
+        cli.fails(1, &["sql", "CALL add_data_files('u', 'x=0.1/a.parquet')"]),
+        &["rounded"],
+    );
+    let add = |table| format!("CALL add_data_files('{table}', 'f=true/x=01/a.parquet')");
+    cli.ok(&["sql", &format!("{}; {}; ALTER TABLE t ALTER f TYPE INTEGER", add("t"), add("u"))]);
+    assert_eq!(cli.csv(&["sql", "SELECT f, x FROM t, u"])[1], "1,1");
+}

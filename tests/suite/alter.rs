@@ -111,8 +111,14 @@ async fn a_change_that_would_lose_something_is_refused_with_the_way_round() {
         test.run("ALTER TABLE IF EXISTS nothing DROP x; ALTER TABLE t ADD IF NOT EXISTS v INTEGER; ALTER TABLE t DROP IF EXISTS x; ALTER TABLE t ALTER n TYPE BIGINT").await;
         assert_eq!(test.head().await, 3);
 
-        // Only the rows that are there count.
-        test.run("DELETE FROM t WHERE n = 0 OR n IS NULL; ALTER TABLE t ALTER big TYPE DOUBLE; ALTER TABLE t ALTER n SET NOT NULL").await;
+        // For NOT NULL only the rows that are there count. The change feed needs the old values too.
+        test.run("DELETE FROM t WHERE n = 0 OR n IS NULL; ALTER TABLE t ALTER n SET NOT NULL")
+            .await;
+        assert_says(
+            test.error("ALTER TABLE t ALTER big TYPE DOUBLE").await,
+            &["the history of big"],
+        );
+        test.run("CREATE OR REPLACE TABLE t AS FROM t; ALTER TABLE t ALTER big TYPE DOUBLE").await;
         test.run("BEGIN; ALTER TABLE t ADD new INTEGER; UPDATE t SET new = n; ALTER TABLE t DROP n; ALTER TABLE t RENAME new TO n; COMMIT").await;
         assert_eq!(
             test.rows("SELECT big, typeof(n) FROM t WHERE n = 1").await,
@@ -171,4 +177,30 @@ async fn rows_that_can_no_longer_be_inlined_go_to_a_file_at_commit() {
         (test.rows("SELECT rowid, * FROM t").await, test.data_files().len()),
         (vec!["0|2".into()], 2)
     );
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn a_deleted_value_that_would_not_fit_stops_a_widening_and_not_a_scan() {
+    for size in SIZES {
+        let (test, mut duck) = shared(&format!(
+            "CREATE TABLE t AS SELECT range AS id, if(range = 0, DATE '9999-12-31', DATE '2020-01-01') AS d FROM range({size});
+             DELETE FROM t WHERE id = 0"
+        ))
+        .await;
+        let sql = "ALTER TABLE t ALTER d TYPE TIMESTAMP_NS";
+        assert_says(test.error(sql).await, &["the history of d", "9999-12-31"]);
+        duck.rows(sql);
+        assert_eq!(test.rows("SELECT max(d) FROM t").await, ["2020-01-01 00:00:00"]);
+    }
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn bounds_from_before_a_column_was_a_float_stay_true() {
+    let (test, mut duck) = shared(
+        "CREATE TABLE t AS SELECT 0.1::DECIMAL(4,1) AS x FROM range(20); ALTER TABLE t ALTER x TYPE FLOAT; ALTER TABLE t ALTER x TYPE DOUBLE",
+    )
+    .await;
+    agree(&test, &mut duck, "FROM t WHERE x = 0.1", 20).await;
 }

@@ -62,3 +62,15 @@ fn text_that_is_there_is_replaced_only_on_request_and_is_kept() {
         &["Ann,Amended snapshot 1: message changed from 'DQ-41' to 'DQ-42',amended"],
     );
 }
+
+#[test]
+fn a_tables_log_shows_the_amendments_of_its_snapshots() {
+    let cli = Cli::with_lake("CREATE TABLE t (n INTEGER); CREATE TABLE u (n INTEGER)");
+    cli.ok(&["amend", "1", "--set-message", "First", "--author", "Eve"]);
+    assert_says(cli.ok(&["log", "t", "--all"]).out, &["Eve", "message set to 'First'"]);
+    assert_eq!(cli.csv(&["log", "u", "--all"]).len(), 1 + 1);
+    assert_says(
+        cli.fails(2, &["sql", "DROP TABLE u", "--author", ""]),
+        &["--author cannot be empty"],
+    );
+}

@@ -67,7 +67,11 @@ async fn a_bad_statement_names_the_thing_and_the_way_out() {
             &["DATE cannot be cast to TINYINT"],
         ),
         ("INSERT INTO bronze.dm VALUES ('a', 1) ON CONFLICT DO NOTHING", Unsupported, &["no keys"]),
-        ("INSERT INTO bronze.dm VALUES ('a', 1) RETURNING *", InvalidInput, &["syntax error"]),
+        (
+            "INSERT INTO bronze.dm VALUES ('a', 1) RETURNING *",
+            Unsupported,
+            &["RETURNING is not supported"],
+        ),
         (
             "CREATE TABLE t AS SELECT INTERVAL '-1 day' AS i FROM range(30)",
             InvalidInput,

@@ -150,7 +150,7 @@ fn a_tables_log_follows_its_renames_and_replaces() {
             "1 created a",
             "3 changed rows of a",
             "4 replaced a",
-            "6 renamed a table to b",
+            "6 renamed a to b",
             "7 deleted from b",
             "8 altered b"
         ]
@@ -198,4 +198,36 @@ async fn duckdb_dates_our_deletes_from_a_flushed_file_rightly() {
         .await;
     let sql = "SELECT snapshot_id, change_type, count(*) FROM table_changes('t', 3, 3) GROUP BY ALL ORDER BY ALL";
     assert_eq!(duck.rows(sql), ["3|update_postimage|2", "3|update_preimage|2"]);
+}
+
+#[test]
+fn a_table_that_is_swapped_in_is_said_to_have_another_feed() {
+    for swap in ["DROP TABLE t", "ALTER TABLE t RENAME TO bak"] {
+        let cli = Cli::with_lake(
+            "CREATE TABLE t AS SELECT 1 AS v; CREATE TABLE stg AS SELECT 2 AS v; UPDATE t SET v = 3",
+        );
+        cli.ok(&["sql", "-m", "Swap", &format!("{swap}; ALTER TABLE stg RENAME TO t")]);
+        for args in
+            [&["changes", "t", "--from", "3"][..], &["sql", "FROM table_changes('t', 3, 4)"]]
+        {
+            assert_says(cli.ok(args).err, &["t was replaced in snapshot 4"]);
+        }
+        assert_says(cli.ok(&["log", "t"]).out, &["stg to t"]);
+    }
+}
+
+#[test]
+fn history_reaches_across_a_replace_and_a_rename_in_one_commit() {
+    let cli = Cli::with_lake("CREATE TABLE t AS SELECT 1 AS k, 1 AS v; UPDATE t SET v = 2");
+    cli.ok(&[
+        "sql",
+        "-m",
+        "Both",
+        "CREATE OR REPLACE TABLE t AS FROM t; ALTER TABLE t RENAME TO u",
+    ]);
+    assert_eq!(cli.csv(&["log", "u"]).len(), 1 + 3);
+    assert_eq!(cli.csv(&["diff", "u", "--from", "1", "--by", "k"])[1..], ["update,1,v,1,2"]);
+    cli.ok(&["sql", "UPDATE u SET v = 3"]);
+    cli.ok(&["sql", "-m", "Back", "ALTER TABLE u RENAME TO w; CALL restore_table('w', 3)"]);
+    assert_eq!(cli.csv(&["sql", "FROM w"])[1..], ["1,2"]);
 }

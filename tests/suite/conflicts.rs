@@ -209,3 +209,28 @@ fn commands_in_several_processes_are_run_again_too() {
     });
     assert_eq!(cli.csv(&["sql", "FROM t ORDER BY id"])[1..], ["0,9", "1,1", "2,1", "3,1", "9,9"]);
 }
+
+#[tokio::test]
+async fn races_that_the_format_would_let_pass_are_conflicts() {
+    let test = TestLake::new("").await;
+    let file = crate::support::quoted(&test.path("a.parquet"));
+    test.run(&format!("COPY (SELECT 1 AS age) TO {file}")).await;
+    let add = format!("CALL add_data_files('t', {file})");
+    for (ours, theirs) in [
+        (&*add, &*add),
+        (
+            "ALTER TABLE t ADD new VARCHAR; UPDATE t SET new = age; ALTER TABLE t DROP age",
+            "INSERT INTO t VALUES (63)",
+        ),
+        (
+            "CREATE OR REPLACE TABLE t (n INTEGER)",
+            "CALL set_option('sort_on_insert', false, table_name => 't')",
+        ),
+    ] {
+        test.run("DROP TABLE IF EXISTS t; CREATE TABLE t (age INTEGER)").await;
+        let mut transaction = test.lake.begin();
+        transaction.sql(ours).await.unwrap();
+        test.run(theirs).await;
+        assert_eq!(transaction.commit().await.unwrap_err().kind(), ErrorKind::Conflict, "{ours}");
+    }
+}

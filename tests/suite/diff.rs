@@ -53,7 +53,7 @@ fn a_rebuilt_table_shows_its_one_changed_cell_and_its_changed_columns() {
     assert_says(
         run.out + &run.err,
         &[
-            "delete,,\"{'RESULT': 3.0, 'SEQ': 1.0, 'SUBJ': b}\",\ninsert,,,\"{'RESULT': 3.001,",
+            "delete,,\"{'SUBJ': b, 'SEQ': 1, 'RESULT': 3.0, 'NOTE': z}\",\ninsert,,,\"{'FLAG': 1, 'RESULT': 3.001,",
             "name a key with --by",
         ],
     );
@@ -100,4 +100,71 @@ fn the_exit_code_says_whether_the_versions_differ() {
     );
     assert!(!run.err.contains("error"));
     assert_says(cli.fails(1, &["diff", "lb", "--from", "0"]), &["no table lb at snapshot 0"]);
+}
+
+#[test]
+fn a_number_that_a_double_has_rounded_differs() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE lb AS FROM (VALUES (1, 9007199254740993, 0.1::DECIMAL(38,20)), (2, 1152921504606846976, 12345678901234567.89)) v(k, n, d);
+         CREATE OR REPLACE TABLE lb AS SELECT k, n::DOUBLE AS n, d::DOUBLE AS d FROM lb",
+    );
+    assert_eq!(
+        diff(&cli, &["--by", "k"])[3..],
+        [
+            "update,1,n,9007199254740993,9007199254740992.0",
+            "update,2,d,12345678901234567.89000000000000000000,1.2345678901234568e+16"
+        ]
+    );
+}
+
+#[test]
+fn each_side_shows_its_own_columns_fields_and_types() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE lb AS SELECT range AS k, 'a' AS v, {a: 1, b: 2.0::DOUBLE} AS s FROM range(3);
+         ALTER TABLE lb DROP v; ALTER TABLE lb ADD flag VARCHAR; ALTER TABLE lb DROP s.a; ALTER TABLE lb ADD s.a INTEGER;
+         UPDATE lb SET s = {b: 2, a: 7} WHERE k = 1; DELETE FROM lb WHERE k = 0; INSERT INTO lb VALUES (9, NULL, 'N')",
+    );
+    assert_eq!(
+        diff(&cli, &["--by", "k"])[4..],
+        [
+            r#"delete,0,,"{'v': a, 's': {'a': 1, 'b': 2.0}}","#,
+            r#"update,1,s,"{'a': 1, 'b': 2.0}","{'b': 2.0, 'a': 7}""#,
+            r#"update,2,s,"{'a': 1, 'b': 2.0}","{'b': 2.0, 'a': NULL}""#,
+            r#"insert,9,,,"{'s': NULL, 'flag': N}""#,
+        ]
+    );
+}
+
+#[test]
+fn the_tolerance_holds_within_lists_and_structs() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE lb AS SELECT [{x: 1.0::DOUBLE, t: 'a'}] AS l; UPDATE lb SET l = [{x: 1.01, t: 'a'}]",
+    );
+    assert_eq!(
+        [diff(&cli, &["--tolerance", "0.1"]).len(), diff(&cli, &["--tolerance", "0.001"]).len()],
+        [1, 2]
+    );
+}
+
+#[test]
+fn no_common_type_hides_a_change() {
+    for (sql, line) in [
+        (
+            "CREATE TABLE lb AS SELECT 1 AS k, 1.23::DECIMAL(38,2) AS v; CREATE OR REPLACE TABLE lb AS SELECT 1 AS k, 1.2345::DECIMAL(38,4) AS v",
+            "update,1,v,1.23,1.2345",
+        ),
+        (
+            "CREATE TABLE lb AS SELECT 1 AS k, {a: 1, b: 2} AS v; ALTER TABLE lb DROP v.b; ALTER TABLE lb ADD v.b INTEGER",
+            r#"update,1,v,"{'a': 1, 'b': 2}","{'a': 1, 'b': NULL}""#,
+        ),
+    ] {
+        assert_eq!(diff(&Cli::with_lake(sql), &["--by", "k"]).last().unwrap(), line);
+    }
+    let cli = Cli::with_lake(
+        "CREATE TABLE lb AS SELECT {a: 1.5} AS v; ALTER TABLE lb ALTER v.a TYPE DECIMAL(5,2); UPDATE lb SET v = {a: 1.51}",
+    );
+    assert_eq!(
+        cli.csv(&["diff", "lb", "--from", "3", "--to", "1"])[2],
+        "update,0,v,{'a': 1.51},{'a': 1.5}"
+    );
 }

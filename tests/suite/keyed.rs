@@ -158,3 +158,32 @@ fn a_dry_run_shows_what_the_feed_will_and_writes_nothing() {
     assert_says(cli.csv(&["changes", "ae", "--from", "3"]).join("\n"), &shown);
     assert_says(cli.fails(1, &apply("mirror", &["--at", "2"])), &["pinned"]);
 }
+
+#[test]
+fn text_that_its_column_would_change_is_refused() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t (k INTEGER, s TIMESTAMP_S, ts TIMESTAMP, clock TIME, f FLOAT); INSERT INTO t (k) VALUES (1)",
+    );
+    for (column, changed, kept) in [
+        ("s", "2020-12-31 23:59:59.7", "2020-12-31 23:59:59.000"),
+        ("ts", "2020-01-01 10:00:00+02", "2020-01-01T10:00:00Z"),
+        ("ts", "2020-01-01 10:00:00.1234567", "2020-01-01 10:00:00.1234560"),
+        ("clock", "10:00:00+02", "10:00"),
+        ("f", "0.123456789012", "0.1"),
+        ("f", "16777217.0", "0.10000000149011612"),
+    ] {
+        let args = ["apply", "t", "f.csv", "--by", "k", "--mode", "update"];
+        std::fs::write(cli.path("f.csv"), format!("k,{column}\n1,{changed}\n")).unwrap();
+        assert_says(cli.fails(1, &args), &[changed, "does not fit"]);
+        std::fs::write(cli.path("f.csv"), format!("k,{column}\n1,{kept}\n")).unwrap();
+        cli.ok(&args);
+    }
+}
+
+#[test]
+fn new_rows_with_a_null_key_are_noted() {
+    let cli = Cli::with_lake("CREATE TABLE t (k INTEGER, v INTEGER)");
+    std::fs::write(cli.path("f.csv"), "k,v\n1,1\n,2\n").unwrap();
+    let run = cli.ok(&["apply", "t", "f.csv", "--by", "k", "--mode", "upsert"]);
+    assert_says(run.err, &["1 of the inserted rows had a NULL in the key"]);
+}

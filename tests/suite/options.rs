@@ -172,3 +172,10 @@ async fn a_required_message_cannot_be_blank_at_any_scope() {
     test.run("BEGIN; CALL set_option('require_commit_message', false, schema => 's'); ROLLBACK; BEGIN; CALL set_commit_message('Ann', 'Why'); TRUNCATE s.t; COMMIT").await;
     assert_says(test.error("INSERT INTO s.t VALUES (1)").await, &["requires a message"]);
 }
+
+#[tokio::test]
+async fn a_mandate_binds_the_transaction_that_sets_it() {
+    let test = TestLake::new("").await;
+    let sql = "BEGIN; CREATE TABLE t (a INTEGER) WITH (require_commit_message = true); INSERT INTO t VALUES (1); COMMIT";
+    assert_says(test.error(sql).await, &["requires a message"]);
+}

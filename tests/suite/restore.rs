@@ -104,3 +104,34 @@ async fn rows_that_duckdb_left_with_one_id_are_told_apart() {
     test.run("CALL lake.restore_table('t', 3)").await;
     assert_eq!(test.rows("FROM t ORDER BY 1").await, test.rows("FROM range(40)").await);
 }
+
+#[test]
+fn a_column_gets_nothing_from_another_that_has_taken_its_name() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t AS SELECT 1 AS a, 2 AS b; COMMENT ON COLUMN t.b IS 'B';
+         ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO a; ALTER TABLE t ALTER a SET DEFAULT 9",
+    );
+    cli.ok(&["restore", "t", "--to", "1"]);
+    assert_eq!(cli.csv(&["describe", "t"])[1..], ["a,INTEGER,,true,", "b,INTEGER,B,true,9"]);
+    cli.ok(&[
+        "sql",
+        "COMMENT ON TABLE t IS 'Now'; BEGIN; DROP TABLE t; CALL restore_table('t', 1); COMMIT",
+    ]);
+    assert_says(cli.ok(&["tables"]).out, &["Now"]);
+}
+
+#[test]
+fn its_own_message_is_no_reason_for_other_writes() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE o AS FROM t; DELETE FROM t; CALL set_option('require_commit_message', true)",
+    );
+    for sql in
+        ["DELETE FROM o; CALL restore_table('t', 1)", "CALL restore_table('t', 1); DELETE FROM o"]
+    {
+        assert_says(
+            cli.fails(1, &["sql", &format!("BEGIN; {sql}; COMMIT")]),
+            &["requires a message"],
+        );
+    }
+    cli.ok(&["restore", "t", "--to", "1"]);
+}

@@ -1,6 +1,6 @@
 //! Late attribution of a snapshot, and `lake_amendment`, which keeps what it changed.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lake_spec::{Error, ErrorKind, Result, SnapshotId, quote_text};
 
@@ -72,12 +72,15 @@ impl Amendment {
 impl Catalog {
     /// The snapshots whose attribution was changed after their commit.
     pub fn amended_snapshots(&self) -> Result<HashSet<SnapshotId>> {
-        self.read(|db| {
-            if !db.has_table(TABLE)? {
-                return Ok(HashSet::new());
-            }
-            let rows = db.query(&format!("SELECT snapshot_id FROM {TABLE}"), &[])?;
-            rows.iter().map(|row| row.get(0).map(SnapshotId)).collect()
-        })
+        Ok(self.read(by_event)?.into_values().collect())
     }
+}
+
+/// The snapshot that each amendment changed, by the id of its event.
+pub(crate) fn by_event(db: &mut dyn Backend) -> Result<HashMap<i64, SnapshotId>> {
+    if !db.has_table(TABLE)? {
+        return Ok(HashMap::new());
+    }
+    let rows = db.query(&format!("SELECT event_id, snapshot_id FROM {TABLE}"), &[])?;
+    rows.iter().map(|row| Ok((row.get(0)?, SnapshotId(row.get(1)?)))).collect()
 }

@@ -105,6 +105,9 @@ pub enum Requirement {
     Unchanged(TableId),
     /// Nobody has changed this table's definition or labels since then.
     Unaltered(TableId),
+    /// Like `Unchanged`, if the transaction alters this table. An update that fills a new column
+    /// would miss the rows that are added meanwhile, and leaves no trace if it finds none.
+    UnchangedIfAltered(TableId),
 }
 
 /// A transaction's changes so far, and the objects as it sees them.

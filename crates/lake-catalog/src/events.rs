@@ -3,7 +3,7 @@
 use lake_spec::{Result, SnapshotId, Time};
 
 use crate::backend::{Backend, Row, cells};
-use crate::{Catalog, CommitInfo};
+use crate::{Catalog, CommitInfo, amendments};
 
 /// One such change.
 #[derive(Debug, Clone)]
@@ -18,6 +18,8 @@ pub struct Event {
     pub kind: String,
     /// A sentence on what happened.
     pub detail: String,
+    /// The snapshot that an amendment changed.
+    pub amended_snapshot: Option<SnapshotId>,
 }
 
 /// Records the events of one commit.
@@ -60,22 +62,23 @@ impl Recorder<'_> {
 impl Catalog {
     /// Every event, oldest first.
     pub fn events(&self) -> Result<Vec<Event>> {
-        let event = |row: &Row| {
-            let (time, after_snapshot) = (row.get(0)?, SnapshotId(row.get(1)?));
-            Ok(Event {
-                time,
-                after_snapshot,
-                author: row.get(2)?,
-                kind: row.get(3)?,
-                detail: row.get(4)?,
-            })
-        };
         self.read(|db| {
             if !db.has_table("lake_event")? {
                 return Ok(Vec::new());
             }
-            let sql = "SELECT event_time, after_snapshot, author, kind, detail FROM lake_event ORDER BY event_id";
-            db.query(sql, &[])?.iter().map(event).collect()
+            let sql = "SELECT event_time, after_snapshot, author, kind, detail, event_id FROM lake_event ORDER BY event_id";
+            let (rows, amended) = (db.query(sql, &[])?, amendments::by_event(db)?);
+            let event = |row: &Row| {
+                Ok(Event {
+                    time: row.get(0)?,
+                    after_snapshot: SnapshotId(row.get(1)?),
+                    author: row.get(2)?,
+                    kind: row.get(3)?,
+                    detail: row.get(4)?,
+                    amended_snapshot: amended.get(&row.get(5)?).copied(),
+                })
+            };
+            rows.iter().map(event).collect()
         })
     }
 }

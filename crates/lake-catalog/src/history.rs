@@ -20,19 +20,22 @@ pub struct ObjectName {
     pub end_snapshot: Option<SnapshotId>,
     /// The schema's name, then its own unless it is the schema.
     pub parts: Vec<String>,
+    /// A table's folder, which has the name that it was created with.
+    pub folder: Option<String>,
 }
 
 impl Catalog {
     /// Every name that the catalog remembers, oldest first.
     pub fn names(&self) -> Result<Vec<ObjectName>> {
         let members = ["table", "view", "macro"].map(|kind| {
+            let folder = if kind == "table" { "o.path" } else { "NULL" };
             format!(
-                " UNION ALL SELECT o.{kind}_id, o.begin_snapshot, '{kind}', s.schema_name, o.{kind}_name, o.end_snapshot \
+                " UNION ALL SELECT o.{kind}_id, o.begin_snapshot, '{kind}', s.schema_name, o.{kind}_name, o.end_snapshot, {folder} \
                  FROM ducklake_{kind} o JOIN ducklake_schema s ON s.schema_id = o.schema_id"
             )
         });
         let sql = format!(
-            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL, end_snapshot FROM ducklake_schema{} ORDER BY 2",
+            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL, end_snapshot, NULL FROM ducklake_schema{} ORDER BY 2",
             members.concat()
         );
         let name = |row: &Row| {
@@ -42,6 +45,7 @@ impl Catalog {
                 end_snapshot: row.get::<Option<i64>>(5)?.map(SnapshotId),
                 is_table: matches!(&*row.get::<String>(2)?, "table" | "view"),
                 parts: [row.get::<Option<String>>(3)?, row.get(4)?].into_iter().flatten().collect(),
+                folder: row.get(6)?,
             })
         };
         self.read(|db| db.query(&sql, &[]))?.iter().map(name).collect()

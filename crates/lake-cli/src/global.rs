@@ -53,6 +53,15 @@ impl Global {
         self.lake.clone().filter(|location| !location.is_empty()).map(PathBuf::from)
     }
 
+    /// An empty `LAKE_AUTHOR` is none, but an empty `--author` is a mistake that would blame someone else.
+    pub(crate) fn check(&self) -> Result {
+        let is_blank = self.author.as_ref().is_some_and(|name| name.trim().is_empty());
+        if is_blank && std::env::var("LAKE_AUTHOR").ok() != self.author {
+            return Err(Failure::usage("--author cannot be empty"));
+        }
+        Ok(())
+    }
+
     fn options(&self) -> OpenOptions {
         let mut options = OpenOptions::new().read_only(self.read_only);
         let author = self.author.clone().filter(|name| !name.trim().is_empty());

@@ -54,6 +54,7 @@ pub fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let run = || -> Result<(), Failure> {
+        global.check()?;
         let runtime = runtime()?;
         let outcome = main_thread::serve(&runtime, async move { command.run(&global).await });
         outcome.map_err(|error| Failure::new(format!("internal error: {error}")))?

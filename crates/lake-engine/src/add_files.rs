@@ -8,12 +8,12 @@ use futures::TryStreamExt;
 use lake_catalog::{Change, DataFile, MappedField, NewFile, Table};
 use lake_formats::{Format, ReadOptions, Source};
 use lake_spec::arrow::StatsCollector;
-use lake_spec::{Column, ColumnType, StoredPath, TimeUnit, Widening, same_name, sql_name};
+use lake_spec::{Column, ColumnType, StoredPath, TimeUnit, Value, Widening, same_name, sql_name};
 use percent_encoding::percent_decode_str;
 
 use crate::data_path::real_path;
 use crate::runtime::blocking;
-use crate::scan::{LakeTable, Part, ScanColumn, hive_value};
+use crate::scan::{LakeTable, Part, PartId, ScanColumn, hive_value};
 use crate::storage::Download;
 use crate::write::{Casts, Existing, Pending, Shape, partition_texts};
 use crate::{Error, ErrorKind, ImportMode, Imported, Result, TableName, Transaction};
@@ -74,9 +74,16 @@ impl Pending {
         }
         let table = LakeTable::labelled(self.scope.clone(), Arc::clone(self.scope.table(name)?));
         let parts = table.parts().await?.into_iter();
-        let mut known: HashSet<_> = parts
-            .filter_map(|part| if let Part::File(file) = part { Some(file.path) } else { None })
-            .collect();
+        let deleted = self.scope.deleted.get(&table.table.id);
+        let is_emptied = |file: &DataFile| {
+            let positions = deleted.and_then(|deleted| deleted.get(&PartId::of(file.id)));
+            positions.is_some_and(|positions| positions.len() == file.record_count.unsigned_abs())
+        };
+        let path = |part| match part {
+            Part::File(file) if !is_emptied(&file) => Some(file.path),
+            _ => None,
+        };
+        let mut known: HashSet<_> = parts.filter_map(path).collect();
         let mut rows = 0;
         for path in paths {
             let id = self.scope.changes_mut().next_id();
@@ -236,7 +243,16 @@ fn map_fields(
         } else if let Some((folder, value)) =
             from_path.and_then(|path| hive_value(path, &column.name, column))
         {
-            value.map_err(|error| error.context(format!("its folder for {name}")))?;
+            let given = from_path.and_then(|path| {
+                hive_value(path, &column.name, &Column::new("", ColumnType::Float64))
+            });
+            let exact = value.and_then(|value| match given {
+                Some((_, Ok(given))) if is_rounded(&given, value, &column.column_type) => Err(
+                    Error::invalid(format!("its value would be rounded as {}", column.sql_type())),
+                ),
+                _ => Ok(()),
+            });
+            exact.map_err(|error| error.context(format!("its folder for {name}")))?;
             fields.push(MappedField {
                 name: folder,
                 target: column.id,
@@ -252,6 +268,12 @@ fn map_fields(
         return Err(Error::invalid("it has no column in common with the table"));
     }
     Ok(fields)
+}
+
+fn is_rounded(given: &Value, read: Value, of: &ColumnType) -> bool {
+    of.is_numeric()
+        && !of.is_float()
+        && read.cast(of, &ColumnType::Float64).is_ok_and(|read| read != *given)
 }
 
 fn map_field(

@@ -1,6 +1,6 @@
 //! The change feed, for the library.
 
-use lake_spec::{SnapshotId, TableId};
+use lake_spec::SnapshotId;
 
 use crate::inspect::Lives;
 use crate::runtime::blocking;
@@ -59,30 +59,36 @@ fn range(
             "the range starts with snapshot {first}, after its end at snapshot {end}"
         )));
     }
+    let range = FeedRange { last, table, first };
+    notes.extend(range.notes()?);
+    Ok((range, notes))
+}
 
-    let born = lives.names_of(table.id.0).next().map_or(first, |name| name.begin_snapshot);
-    let is_earlier =
-        |id: &i64| TableId(*id) != table.id && lives.end_of(*id).is_some_and(|end| end <= born);
-    if born >= first && born <= end && ids.iter().any(is_earlier) {
-        notes.push(format!(
-            "{name} was replaced in snapshot {born}, where its feed starts anew; lake diff compares across that, \
-             and --to {} shows the changes before it",
-            born.0 - 1
-        ));
+impl FeedRange {
+    /// What the feed cannot show.
+    pub(crate) fn notes(&self) -> Result<Vec<String>> {
+        let (lives, mut notes) = (Lives::load(&self.last)?, Vec::new());
+        let (id, name, end) =
+            (self.table.id.0, self.last.name_of(&self.table), self.last.state.snapshot.id);
+        if let Some(replaced) = lives.succession(id).filter(|replaced| *replaced >= self.first) {
+            notes.push(format!(
+                "{name} was replaced in snapshot {replaced}, and this is the feed of the new table alone; lake diff \
+                 compares across that, and --to {} shows the changes before it",
+                replaced.0 - 1
+            ));
+        }
+        // A change needs the snapshot before it, for the old values.
+        let born = lives.names_of(id).next().map_or(self.first, |name| name.begin_snapshot);
+        let start = born.max(SnapshotId(self.first.0 - 1));
+        let records = self.last.lake.0.catalog.snapshots(end)?;
+        let kept = records.iter().filter(|record| record.snapshot.id >= start).count();
+        if (kept as i64) < end.0 - start.0 + 1 {
+            notes.push(
+                "snapshots in or just before this range have expired, and values that only those had may be \
+                 missing: a delete then does not show, and an update shows as an insert"
+                    .into(),
+            );
+        }
+        Ok(notes)
     }
-    let start = first.max(born);
-    let kept = scope
-        .lake
-        .0
-        .catalog
-        .snapshots(end)?
-        .iter()
-        .filter(|record| record.snapshot.id >= start)
-        .count();
-    if (kept as i64) < end.0 - start.0 + 1 {
-        notes.push(
-            "some snapshots of this range have expired, and their changes may be missing".into(),
-        );
-    }
-    Ok((FeedRange { last, table, first }, notes))
 }

@@ -28,8 +28,8 @@ impl Transaction {
     /// Gives a table the rows and columns that it had at a snapshot, even if it has been dropped.
     ///
     /// It keeps the labels, layout, options, defaults and `NOT NULL`s that it has now. If its columns
-    /// are still the same, only the rows that differ are written, under their old row ids. Unless the
-    /// transaction has a message, it gets one that names the snapshot.
+    /// are still the same, only the rows that differ are written, under their old row ids. A transaction
+    /// that does nothing else, and has no message, gets one that names the snapshot.
     pub async fn restore(
         &mut self,
         table: impl Into<TableName>,
@@ -51,12 +51,17 @@ impl Transaction {
         let (scope, wanted) = (pending.scope.clone(), name.clone());
         let load = move || -> Result<(Version, Option<Arc<Table>>)> {
             let (then, lives) = (scope.at(to)?, Lives::load(&scope)?);
-            let table = lives.table_at(&then, &wanted)?;
+            // The catalog does not know a name that this transaction has given.
+            let renamed =
+                scope.find_table(&wanted)?.and_then(|now| then.objects().table_by_id(now.id));
+            let table =
+                lives.table_at(&then, &wanted).or_else(|error| renamed.cloned().ok_or(error))?;
             // What a dropped table was last, unless that has expired.
             let end = lives.ids(&scope, &wanted)?.first().and_then(|id| lives.end_of(*id));
             let last = end
                 .and_then(|end| lives.table_at(&scope.at((end.0 - 1).into()).ok()?, &wanted).ok());
-            Ok(((then, table), last))
+            let dropped_here = scope.committed().find_table(&wanted).ok().flatten().cloned();
+            Ok(((then, table), dropped_here.or(last)))
         };
         let (then, last) = blocking(load).await?;
         let (snapshot, now) =
@@ -80,7 +85,7 @@ impl Transaction {
             },
         };
         let name = pending.scope.name_of(pending.scope.table(name)?);
-        self.info.message.get_or_insert_with(|| format!("Restore {name} to snapshot {snapshot}"));
+        self.default_message = Some(format!("Restore {name} to snapshot {snapshot}"));
         Ok(Restored { snapshot, is_replaced: same.is_none(), counts })
     }
 }
@@ -117,7 +122,15 @@ fn as_it_is_now(column: &Column, old: &Table, now: Option<&Table>) -> Column {
         let by_id = now.column(column.id).filter(|_| now.id == old.id);
         by_id.or_else(|| now.columns.iter().find(|other| same_name(&other.name, &column.name)))
     });
-    if let Some(successor) = successor {
+    // A namesake may be another of the old columns, renamed.
+    let is_another = |found: &&Column| {
+        found.id != column.id
+            && now.is_some_and(|now| now.id == old.id)
+            && old.column(found.id).is_some()
+    };
+    if successor.as_ref().is_some_and(is_another) {
+        column.comment = Comment::Own(column.comment.text().map(Into::into));
+    } else if let Some(successor) = successor {
         if successor.comment != Comment::Unset {
             column.comment = successor.comment.clone();
         }

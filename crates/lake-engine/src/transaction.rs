@@ -54,6 +54,9 @@ pub struct Transaction {
     /// Set while a write is under way, and so left set by one that did not finish.
     pub(crate) is_broken: bool,
     pub(crate) has_read_pipe: bool,
+    /// The reason that a write gives for itself, which counts if it is the only one.
+    pub(crate) default_message: Option<String>,
+    writes: usize,
 }
 
 /// What a commit did.
@@ -108,6 +111,8 @@ impl Transaction {
             began: None,
             is_broken: false,
             has_read_pipe: false,
+            default_message: None,
+            writes: 0,
         }
     }
 
@@ -200,6 +205,7 @@ impl Transaction {
     /// is an [`ErrorKind::Conflict`], after which the whole transaction can be run again.
     pub async fn commit(mut self) -> Result<Commit> {
         let current = self.catalogs().await?.current.catalog;
+        self.info.message = self.info.message.or(self.default_message.filter(|_| self.writes == 1));
         let (temporary, mut lakes): (Vec<_>, Vec<_>) =
             self.lakes.into_iter().partition(|lake| lake.scope.is_temporary());
         lakes.sort_by_key(|lake| {
@@ -281,7 +287,7 @@ impl Transaction {
     /// The transaction counts as broken from here until [`Transaction::end_write`].
     pub(crate) async fn start_write(&mut self) -> Result<Catalogs> {
         self.check_not_broken()?;
-        self.is_broken = true;
+        (self.is_broken, self.writes) = (true, self.writes + 1);
         self.load().await
     }
 

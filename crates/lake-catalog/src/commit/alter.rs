@@ -75,8 +75,12 @@ impl Writer<'_> {
             return Ok(());
         }
         let widen = |text: Option<String>| Value::parse_scalar(&text?, from)?.to_scalar_text(to);
+        // Files from before the column was a float hold no floats.
         let select = "SELECT data_file_id, min_value, max_value FROM ducklake_file_column_stats \
-                      WHERE table_id = $1 AND column_id = $2";
+                      WHERE table_id = $1 AND column_id = $2 AND data_file_id IN \
+                      (SELECT data_file_id FROM ducklake_data_file WHERE table_id = $1 AND begin_snapshot >= \
+                      (SELECT min(begin_snapshot) FROM ducklake_column \
+                      WHERE table_id = $1 AND column_id = $2 AND column_type = 'float32'))";
         let update = "UPDATE ducklake_file_column_stats SET min_value = $1, max_value = $2 \
                       WHERE table_id = $3 AND column_id = $4 AND data_file_id = $5";
         for row in self.db.query(select, cells![table, old.id])? {

@@ -1,5 +1,7 @@
 //! Whether changes can still be committed after the commits that they did not see.
 
+use std::collections::BTreeSet;
+
 use lake_spec::{
     ChangeKind, Column, Error, ErrorKind, Result, SchemaId, SnapshotId, Subject, TableId, ViewId,
 };
@@ -7,8 +9,8 @@ use lake_spec::{
 use super::writer::changes_made;
 use crate::backend::{Backend, cells};
 use crate::{
-    Catalog, Change, ChangeSet, FileDelete, Objects, Requirement, SnapshotRecord, State, inlined,
-    snapshots,
+    Catalog, Change, ChangeSet, FileDelete, NewFile, Objects, OptionScope, Options, Requirement,
+    SnapshotRecord, State, inlined, snapshots,
 };
 
 impl Catalog {
@@ -51,6 +53,12 @@ impl Catalog {
 
         // Nor from which files it deleted.
         for change in changes.changes() {
+            if let Change::AddFile(file) = change
+                && let Some(id) = registered_since(db, file, base.snapshot.id)?
+                && let Some(record) = later.iter().find(|record| record.snapshot.id == id)
+            {
+                return Err(blame(&Subject::Id(file.table.id.0), record));
+            }
             if let Change::DeleteFromFile(table, delete) = change
                 && let Some(latest) = changed_file(db, *table, delete, base.snapshot.id)?
             {
@@ -71,10 +79,55 @@ fn broken_requirement(changes: &ChangeSet, record: &SnapshotRecord) -> Option<Su
     changes.requirements().iter().find_map(|requirement| {
         let (table, breaks): (_, fn(ChangeKind) -> bool) = match *requirement {
             Requirement::Unchanged(table) => (table, |kind| !kind.is_maintenance()),
+            Requirement::UnchangedIfAltered(table) => {
+                let alters = |c: &Change| matches!(c, Change::AlterTable(new) if new.id == table);
+                (changes.changes().iter().any(alters).then_some(table)?, |kind| {
+                    !kind.is_maintenance()
+                })
+            }
             Requirement::Unaltered(table) => (table, |kind| kind == ChangeKind::AlteredTable),
         };
         record.changes.made_to(table).any(breaks).then_some(Subject::Id(table.0))
     })
+}
+
+/// The snapshot in which someone else has registered the same file.
+fn registered_since(
+    db: &mut dyn Backend,
+    file: &NewFile,
+    base: SnapshotId,
+) -> Result<Option<SnapshotId>> {
+    if file.mapping.is_none() {
+        return Ok(None);
+    }
+    let sql = "SELECT begin_snapshot FROM ducklake_data_file WHERE table_id = $1 AND begin_snapshot > $2 AND path = $3";
+    let row = db.query(sql, cells![file.table.id, base, &*file.path.path])?.pop();
+    row.map(|row| row.get(0).map(SnapshotId)).transpose()
+}
+
+/// Options make no snapshot, so a replace could hand on those that someone has changed meanwhile.
+pub(super) fn check_options(now: &Options, base: &State, changes: &ChangeSet) -> Result<()> {
+    for requirement in changes.requirements() {
+        let Requirement::Unaltered(table) = *requirement else { continue };
+        let mut now = now.clone();
+        for change in changes.changes() {
+            if let Change::SetOption(own) = change {
+                now.apply(own);
+            }
+        }
+        let [then, now] = [&*base.options, &now].map(|options| {
+            options
+                .all()
+                .filter(|option| option.2 == OptionScope::Table(table))
+                .map(|o| (o.0, o.1))
+                .collect::<BTreeSet<_>>()
+        });
+        if then != now {
+            let table = describe(&Subject::Id(table.0), &base.objects);
+            return Err(conflict(format!("an option of {table} was changed meanwhile")));
+        }
+    }
+    Ok(())
 }
 
 /// If the deletes of a data file are no longer those that `delete` builds on, their last snapshot.

@@ -95,7 +95,10 @@ impl Catalog {
     ) -> Result<Committed> {
         let (options, head) = (self.load_options(db)?, snapshots::find(db, None)?);
         if commit.changes.changes().iter().any(Change::needs_snapshot) {
+            // As they are, and as the transaction has set them.
             check_attribution(&options, base, commit)?;
+            check_attribution(&base.options, base, commit)?;
+            conflict::check_options(&options, base, commit.changes)?;
             if head.id != base.snapshot.id {
                 self.check_conflicts(db, base, commit.changes)?;
             }
@@ -121,10 +124,10 @@ fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Re
     if !commit.changes.changes().iter().any(is_required) {
         Ok(())
     } else if is_blank(&commit.info.message) {
-        Err(Error::invalid("this lake requires a message on this commit")
+        Err(Error::invalid(format!("the option {KEY} requires a message on this commit"))
             .hint("give one with -m, or with CALL lake.set_commit_message(author, message)"))
     } else if is_blank(&commit.info.author) {
-        Err(Error::invalid("this lake requires an author on this commit")
+        Err(Error::invalid(format!("the option {KEY} requires an author on this commit"))
             .hint("give one with --author, or with CALL lake.set_commit_message(author, message)"))
     } else {
         Ok(())

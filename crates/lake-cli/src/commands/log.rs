@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use lake_engine::arrow::array::RecordBatch;
-use lake_engine::{Event, Reader, Snapshot};
+use lake_engine::{Event, Reader, Snapshot, SnapshotChange};
 
 use crate::failure::Result;
 use crate::global::Global;
@@ -34,7 +34,11 @@ impl From<Snapshot> for Entry {
         Snapshot { id, time, author, message, extra_info, is_amended, changes, .. }: Snapshot,
     ) -> Self {
         let groups = changes.chunk_by(|a, b| a.action == b.action).map(|group| {
-            let objects: Vec<_> = group.iter().map(|change| change.object.as_str()).collect();
+            let object = |change: &SnapshotChange| match &change.old_name {
+                Some(old) => format!("{old} to {}", change.object),
+                None => change.object.clone(),
+            };
+            let objects: Vec<_> = group.iter().map(object).collect();
             format!("{} {}", group[0].action, objects.join(", "))
         });
         let amended = is_amended.then(|| "attribution amended later".to_owned());
@@ -74,8 +78,12 @@ pub(super) async fn rows(reader: &Reader, args: &Args) -> Result<RecordBatch> {
         None => reader.snapshots().await?,
     };
     let mut entries: Vec<Entry> = snapshots.into_iter().map(Entry::from).collect();
-    if args.all && args.table.is_none() {
-        entries.extend(reader.events().await?.into_iter().map(Entry::from));
+    if args.all {
+        let mut events = reader.events().await?;
+        let is_listed = |id| entries.iter().any(|entry| entry.snapshot_id == Some(id));
+        events
+            .retain(|event| args.table.is_none() || event.amended_snapshot.is_some_and(is_listed));
+        entries.extend(events.into_iter().map(Entry::from));
         entries.sort_by_key(|entry| entry.order);
     }
     let listing = Listing::of(&entries)

@@ -7,11 +7,12 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{Int64Type, SchemaRef};
+use lake_catalog::Table;
 use lake_spec::arrow::{data_type, to_values};
 use lake_spec::{Column, ColumnType, Value};
 
 use crate::names::shown_key;
-use crate::sql::{Comparison, differences};
+use crate::sql::Comparison;
 use crate::{Error, Result, TableName};
 
 pub(super) struct Line {
@@ -28,9 +29,10 @@ pub(super) struct Cells {
     pub(super) schema: SchemaRef,
     /// Those to show. In a batch they follow the two numbers.
     pub(super) keys: Vec<Column>,
-    /// The columns that are compared, and where their old and new values start in a batch.
-    pub(super) values: Vec<Column>,
-    pub(super) first_value: usize,
+    pub(super) tables: [Arc<Table>; 2],
+    /// Where a batch says which pairs of columns differ, and where it has the old and the new row.
+    pub(super) first_flag: usize,
+    pub(super) first_values: [usize; 2],
     pub(super) by: Comparison,
     pub(super) tolerance: f64,
 }
@@ -38,24 +40,23 @@ pub(super) struct Cells {
 impl Cells {
     pub(super) fn of_rows(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let numbers = [0, 1].map(|side| batch.column(side).as_primitive::<Int64Type>());
-        let mut columns = Vec::new();
-        for (column, pair) in self.values.iter().zip(batch.columns()[self.first_value..].chunks(2))
-        {
-            let sides = [to_values(&pair[0], column)?, to_values(&pair[1], column)?];
-            columns.push((column, sides, differences(&pair[0], &pair[1])?));
-        }
-        let is_key = |index: &usize| {
-            self.by.are_keys_unique && self.by.keys.iter().flatten().any(|key| key == index)
+        let values_of = |side: usize| {
+            let arrays = batch.columns()[self.first_values[side]..].iter();
+            let values = arrays
+                .zip(&self.tables[side].columns)
+                .map(|(array, column)| Ok(to_values(array, column)?));
+            values.collect::<Result<Vec<_>>>()
         };
-        let rest: Vec<_> = (0..columns.len())
-            .filter(|index| !is_key(index))
-            .map(|index| &columns[index])
-            .collect();
-        let row_type = Column::nested(
-            "",
-            ColumnType::Struct,
-            rest.iter().map(|(column, ..)| (*column).clone()).collect(),
-        );
+        let values = [values_of(0)?, values_of(1)?];
+        let shown = [0, 1].map(|side| {
+            let keys = self.by.keys.iter().flatten().filter(|_| self.by.are_keys_unique);
+            let (keys, all) =
+                (keys.map(|key| self.by.columns[*key][side]), &self.tables[side].columns);
+            let rest: Vec<_> =
+                (0..all.len()).filter(|place| !keys.clone().any(|key| key == *place)).collect();
+            let fields = rest.iter().map(|place| all[*place].clone()).collect();
+            (rest, Column::nested("", ColumnType::Struct, fields))
+        });
 
         let mut lines = Vec::new();
         for row in 0..batch.num_rows() {
@@ -67,23 +68,30 @@ impl Cells {
             let line =
                 |change, column, old, new| Line { change, row: Some(row as u64), column, old, new };
             let whole = |side: usize| {
-                Value::Struct(rest.iter().map(|(_, sides, _)| sides[side][row].clone()).collect())
-                    .to_text(&row_type)
+                let (rest, row_type) = Some(&shown[side]).filter(|(rest, _)| !rest.is_empty())?;
+                Value::Struct(rest.iter().map(|place| values[side][*place][row].clone()).collect())
+                    .to_text(row_type)
             };
             if numbers[0].is_null(row) {
                 lines.push(line("insert", None, None, whole(1)));
             } else if numbers[1].is_null(row) {
                 lines.push(line("delete", None, whole(0), None));
             } else {
-                for (column, [old, new], _) in
-                    columns.iter().filter(|(.., differs)| differs.value(row))
+                for (places, differs) in
+                    self.by.columns.iter().zip(&batch.columns()[self.first_flag..])
                 {
-                    if !self.is_tolerated(&old[row], &new[row], &column.column_type) {
+                    let [old, new] = [0, 1].map(|side| {
+                        (&values[side][places[side]][row], &self.tables[side].columns[places[side]])
+                    });
+                    if differs.as_boolean().value(row)
+                        && !(self.tolerance > 0.0 && self.are_close(old, new))
+                    {
+                        let name = Some(new.1.name.clone());
                         lines.push(line(
                             "update",
-                            Some(column.name.clone()),
-                            old[row].to_text(column),
-                            new[row].to_text(column),
+                            name,
+                            old.0.to_text(old.1),
+                            new.0.to_text(new.1),
                         ));
                     }
                 }
@@ -92,19 +100,34 @@ impl Cells {
         self.lines(&lines, Some(batch))
     }
 
-    fn is_tolerated(&self, old: &Value, new: &Value, of: &ColumnType) -> bool {
+    fn are_close(&self, (old, from): (&Value, &Column), (new, to): (&Value, &Column)) -> bool {
+        let as_double = |value: &Value, of: &Column| match value
+            .clone()
+            .cast(&of.column_type, &ColumnType::Float64)
+        {
+            Ok(Value::Float(number)) if of.column_type.is_numeric() => number,
+            _ => f64::NAN,
+        };
         let distance = match (old, new) {
-            (Value::Float(old), Value::Float(new)) => (old - new).abs(),
+            (Value::List(old), Value::List(new)) | (Value::Struct(old), Value::Struct(new)) => {
+                let types = from.children.iter().zip(&to.children).cycle();
+                let mut members = old.iter().zip(new).zip(types);
+                return old.len() == new.len()
+                    && members
+                        .all(|((old, new), (from, to))| self.are_close((old, from), (new, to)));
+            }
+            _ if old.to_text(from) == new.to_text(to) => return true,
             (Value::Integer(old), Value::Integer(new)) => old.abs_diff(*new) as f64,
             (Value::Unsigned(old), Value::Unsigned(new)) => old.abs_diff(*new) as f64,
             (Value::Decimal(old), Value::Decimal(new))
-                if let ColumnType::Decimal { scale, .. } = of =>
+                if let ColumnType::Decimal { scale, .. } = from.column_type
+                    && from.column_type == to.column_type =>
             {
-                old.abs_diff(*new) as f64 / 10_f64.powi((*scale).into())
+                old.abs_diff(*new) as f64 / 10_f64.powi(scale.into())
             }
-            _ => return false,
+            _ => (as_double(old, from) - as_double(new, to)).abs(),
         };
-        self.tolerance > 0.0 && distance <= self.tolerance
+        distance <= self.tolerance
     }
 
     fn repeated(&self, batch: &RecordBatch, row: usize) -> Result<Error> {

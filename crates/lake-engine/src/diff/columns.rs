@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lake_catalog::Table;
-use lake_spec::{Column, same_name};
+use lake_spec::{Column, Widening, same_name};
 
 use super::cells::Line;
 
@@ -24,16 +24,37 @@ pub(super) fn pairs(old: &Table, new: &Table) -> Vec<[usize; 2]> {
         .collect()
 }
 
-/// The old table, read with the fields that its nested columns have come to have. A field that is
-/// renamed or added then shows once, and not in every row.
-pub(super) fn with_new_fields([old, new]: &[Arc<Table>; 2]) -> Table {
+/// The old table, with a second reading of each nested column whose fields have changed: with the new
+/// fields. Compared so, a field that is renamed or added shows once, and not in every row.
+pub(super) fn with_new_fields([old, new]: &[Arc<Table>; 2], pairs: &mut [[usize; 2]]) -> Table {
     let mut table = Table::clone(old);
-    for column in table.columns.iter_mut().filter(|_| old.id == new.id) {
-        if let Some(now) = new.column(column.id) {
-            column.children.clone_from(&now.children);
+    for [place, now] in pairs.iter_mut().filter(|_| old.id == new.id) {
+        let (was, now) = (&old.columns[*place], &new.columns[*now]);
+        if was.id == now.id && was.children != now.children {
+            *place = table.columns.len();
+            table.columns.push(Column { children: as_fields_of(was, now), ..was.clone() });
         }
     }
     table
+}
+
+/// The old fields under the names and in the order of the new, and in their types if that loses nothing.
+fn as_fields_of(was: &Column, now: &Column) -> Vec<Column> {
+    let field = |new: &Column| {
+        let is_gone = |old: &Column| now.children.iter().all(|other| other.id != old.id);
+        let namesake =
+            || was.children.iter().find(|old| same_name(&old.name, &new.name) && is_gone(old));
+        let Some(old) = was.children.iter().find(|old| old.id == new.id).or_else(namesake) else {
+            return new.clone();
+        };
+        match old.column_type.widening_to(&new.column_type) {
+            Some(Widening::Always) => {
+                Column { id: old.id, children: as_fields_of(old, new), ..new.clone() }
+            }
+            _ => old.clone().named(&new.name),
+        }
+    };
+    now.children.iter().map(field).collect()
 }
 
 pub(super) fn differences([old, new]: &[Arc<Table>; 2], pairs: &[[usize; 2]]) -> Vec<Line> {

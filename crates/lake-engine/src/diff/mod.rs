@@ -56,12 +56,17 @@ impl Reader {
         let by = comparison(&versions, &name, &options.by)?;
         let is_keyless = by.keys.is_some() && !by.are_keys_unique;
         if is_keyless {
-            notes.push(format!("{name} was replaced in between, so whole rows are compared; to see cells, name a key with --by"));
+            let exactly = if options.tolerance > 0.0 { ", with no tolerance" } else { "" };
+            notes.push(format!(
+                "{name} was replaced in between, so whole rows are compared{exactly}; to see cells, name a key with --by"
+            ));
         }
 
-        let tables = [Arc::clone(&versions[0].1), Arc::clone(&versions[1].1)];
-        versions[0].1 = Arc::new(columns::with_new_fields(&tables));
-        let planned = sql::plan_differences(versions, by.clone()).await?;
+        let (tables, mut read) =
+            ([Arc::clone(&versions[0].1), Arc::clone(&versions[1].1)], by.clone());
+        versions[0].1 = Arc::new(columns::with_new_fields(&tables, &mut read.columns));
+        let old_width = versions[0].1.columns.len();
+        let planned = sql::plan_differences(versions, read).await?;
         let name_of = |index: usize| tables[1].columns[by.columns[index][1]].name.clone();
         let key_names: Vec<_> = match &by.keys {
             Some(keys) => keys.iter().map(|key| name_of(*key)).collect(),
@@ -72,9 +77,8 @@ impl Reader {
             .zip(key_names)
             .map(|(column, name)| column.clone().named(name))
             .collect();
-        let first_value = 2 + keys.len();
-        let values = planned.columns[first_value..].iter().step_by(2).enumerate();
-        let values = values.map(|(index, column)| column.clone().named(name_of(index))).collect();
+        let first_flag = 2 + keys.len();
+        let first_value = first_flag + by.columns.len();
 
         let keys = if is_keyless { Vec::new() } else { keys };
         let text = |name| Column::new(name, ColumnType::Varchar);
@@ -86,8 +90,9 @@ impl Reader {
             name,
             schema: schema(&columns),
             keys,
-            values,
-            first_value,
+            tables: tables.clone(),
+            first_flag,
+            first_values: [first_value, first_value + old_width],
             by,
             tolerance: options.tolerance,
         };

@@ -39,6 +39,8 @@ pub struct SnapshotChange {
     pub action: &'static str,
     /// To which schema, table, view or macro, by the name that it had then.
     pub object: String,
+    /// For `renamed`, the name before.
+    pub old_name: Option<String>,
 }
 
 /// A change to a lake that is in no snapshot.
@@ -55,6 +57,8 @@ pub struct Event {
     pub kind: String,
     /// A sentence on what happened.
     pub detail: String,
+    /// For `amended`, which snapshot was.
+    pub amended_snapshot: Option<i64>,
 }
 
 impl Reader {
@@ -96,6 +100,7 @@ impl Reader {
                     author: event.author,
                     kind: event.kind,
                     detail: event.detail,
+                    amended_snapshot: event.amended_snapshot.map(|id| id.0),
                 }
             });
         Ok(events.collect())
@@ -141,14 +146,17 @@ impl History {
         let has = |kind, object: &str| {
             named.iter().any(|other| other.0 == kind && same_name(&other.1, object))
         };
-        let is_rename = |object: &str| {
-            let mut later_names = self.names.values().flat_map(|names| names.iter().skip(1));
-            later_names.any(|name| name.begin_snapshot == id && show(&name.parts) == object)
+        let old_name = |object: &str| {
+            let mut renames = self.names.values().flat_map(|names| names.windows(2));
+            let found =
+                renames.find(|pair| pair[1].begin_snapshot == id && show(&pair[1].parts) == object);
+            found.map(|pair| show(&pair[0].parts))
         };
+        let is_rename = |object: &str| old_name(object).is_some();
         let mut changes = Vec::new();
         for (kind, object) in &named {
             let action = match kind {
-                ChangeKind::CreatedTable if is_rename(object) => "renamed a table to",
+                ChangeKind::CreatedTable if is_rename(object) => "renamed",
                 ChangeKind::CreatedTable if has(ChangeKind::DroppedTable, object) => "replaced",
                 ChangeKind::DroppedTable
                     if has(ChangeKind::CreatedTable, object) && !is_rename(object) =>
@@ -172,7 +180,8 @@ impl History {
                 }
                 _ => action(*kind),
             };
-            let change = SnapshotChange { action, object: object.clone() };
+            let old_name = old_name(object).filter(|_| *kind == ChangeKind::CreatedTable);
+            let change = SnapshotChange { action, object: object.clone(), old_name };
             if !changes.contains(&change) {
                 changes.push(change);
             }

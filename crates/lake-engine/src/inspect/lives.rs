@@ -15,6 +15,14 @@ fn is_same(a: &[String], b: &[String]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_name(a, b))
 }
 
+/// Whether a table replaced `other` and was renamed in that same commit, of which only its folder tells.
+fn was_born_as(own: &ObjectName, other: &ObjectName) -> bool {
+    let folder = own.folder.as_deref().and_then(|folder| folder.strip_suffix('/'));
+    let first_name = own.parts.first().cloned().into_iter().chain(folder.map(Into::into));
+    other.end_snapshot == Some(own.begin_snapshot)
+        && is_same(&other.parts, &first_name.collect::<Vec<_>>())
+}
+
 impl Lives {
     pub(crate) fn load(scope: &Scope) -> Result<Self> {
         let (last, mut names) = (scope.state.snapshot.id, scope.lake.0.catalog.names()?);
@@ -46,7 +54,7 @@ impl Lives {
         while let Some(&id) = ids.get(next) {
             for own in self.names_of(id).rev() {
                 let went_before = |other: &&ObjectName| {
-                    is_same(&other.parts, &own.parts)
+                    (is_same(&other.parts, &own.parts) || was_born_as(own, other))
                         && other.end_snapshot.is_some_and(|end| end <= own.begin_snapshot)
                         && other.end_snapshot == self.end_of(other.id)
                 };
@@ -55,6 +63,18 @@ impl Lives {
             next += 1;
         }
         Ok(ids)
+    }
+
+    /// The last snapshot in which a table took the place of another, by a replace or by a rename.
+    pub(crate) fn succession(&self, id: i64) -> Option<SnapshotId> {
+        let succeeds = |own: &&ObjectName| {
+            self.0.iter().any(|other| {
+                other.id != id
+                    && (is_same(&other.parts, &own.parts) || was_born_as(own, other))
+                    && other.end_snapshot.is_some_and(|end| end <= own.begin_snapshot)
+            })
+        };
+        self.names_of(id).rfind(succeeds).map(|own| own.begin_snapshot)
     }
 
     /// The table that had this name at the snapshot of `then` or, if none had, that came to have it.

@@ -57,6 +57,8 @@ struct Tally {
     by_fate: [(u64, Vec<String>); FATES.len()],
     /// A faulty row comes once for each row of the table that has its key.
     last_fault: Option<i64>,
+    /// How many new rows have a NULL in their key.
+    keyless: u64,
 }
 
 impl Judge {
@@ -93,6 +95,9 @@ impl Judge {
         for (row, (fate, number)) in column(0).values().iter().zip(column(1)).enumerate() {
             let fate = *fate as usize;
             is_edit.push(matches!(FATES[fate], Fate::Inserted | Fate::Updated | Fate::Deleted));
+            let lacks = |key: &usize| batch.column(EDIT_COLUMNS + key).is_null(row);
+            tally.keyless +=
+                u64::from(FATES[fate] == Fate::Inserted && self.keys.iter().any(lacks));
             let is_fault = fate < Fate::Inserted as usize;
             if is_fault && std::mem::replace(&mut tally.last_fault, number) == number {
                 continue;
@@ -156,6 +161,12 @@ impl Judge {
         let skipped =
             [Fate::Unmatched, Fate::Taken].into_iter().filter_map(|fault| self.describe(fault));
         notes.extend(skipped.map(|rows| format!("skipped, since {rows}")));
+        if let keyless @ 1.. = self.tally.lock().keyless {
+            notes.push(format!(
+                "{keyless} of the inserted rows had a NULL in the key, and so could match no row of {}",
+                self.name
+            ));
+        }
         let [_, unmatched, taken, inserted, updated, deleted, unchanged] =
             self.tally.lock().by_fate.each_ref().map(|(count, _)| *count);
         RowCounts { inserted, updated, deleted, unchanged, skipped: unmatched + taken }

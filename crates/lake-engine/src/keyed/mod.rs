@@ -125,9 +125,10 @@ impl Transaction {
         let changes = match pending {
             Some(pending) => {
                 // To the format two inserts never conflict, even of the one key that both found missing.
-                if options.mode != ApplyMode::Delete {
-                    pending.scope.changes_mut().require(Requirement::Unchanged(table.id));
-                }
+                pending.scope.changes_mut().require(match options.mode {
+                    ApplyMode::Delete => Requirement::UnchangedIfAltered(table.id),
+                    _ => Requirement::Unchanged(table.id),
+                });
                 pending.edit(&table, edits, Repeats::AreAnError).await.map(|_| None)?
             }
             None => Some(preview::rows(&table, name, edits).await?),

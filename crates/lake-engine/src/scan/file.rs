@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::compute::{FilterBuilder, FilterPredicate};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
 use futures::stream::BoxStream;
@@ -199,10 +199,17 @@ impl Decoder {
         let stored = |index: usize| batch.column(self.roots.partition_point(|root| *root < index));
         let begins = self.snapshots.map(|index| deletes::integers(stored(index))).transpose()?;
         let Kept { mask, changed_at } = self.lifetimes.keep(&positions, begins.as_ref());
+        // Before the cast, since a deleted value need not fit the type that its column has now.
+        let filter = mask.map(|mask| FilterBuilder::new(&mask).optimize().build());
+        let kept = |array: ArrayRef| match &filter {
+            Some(filter) => filter.filter(&array),
+            None => Ok(array),
+        };
+        let rows = filter.as_ref().map_or(rows, FilterPredicate::count);
         let arrays = self.origins.iter().map(|origin| match origin {
             Origin::Stored(index, column) => {
                 let from = &self.columns[*index];
-                (decode_intervals(stored(*index), from)
+                (decode_intervals(&kept(Arc::clone(stored(*index)))?, from)
                     .and_then(|array| cast(&array, from, column, Match::Id)))
                 .map_err(|error| {
                     error
@@ -211,15 +218,12 @@ impl Decoder {
                 })
             }
             Origin::Constant(value, column) => repeat(value, column, rows),
-            Origin::ChangedAt => Ok(Arc::new(changed_at.clone()) as ArrayRef),
-            Origin::Position(first) => Ok(Arc::new(Int64Array::from_iter_values(
-                positions.clone().map(|p| p.wrapping_add(*first)),
-            )) as ArrayRef),
+            Origin::ChangedAt => Ok(kept(Arc::new(changed_at.clone()))?),
+            Origin::Position(first) => {
+                let numbers = positions.clone().map(|position| position.wrapping_add(*first));
+                Ok(kept(Arc::new(Int64Array::from_iter_values(numbers)))?)
+            }
         });
-        let all = record_batch(Arc::clone(&self.schema), arrays.collect::<Result<_, _>>()?, rows)?;
-        Ok(match mask {
-            Some(mask) => filter_record_batch(&all, &mask)?,
-            None => all,
-        })
+        record_batch(Arc::clone(&self.schema), arrays.collect::<Result<_, _>>()?, rows)
     }
 }

@@ -156,7 +156,17 @@ pub(crate) fn hive_value(
         "__HIVE_DEFAULT_PARTITION__" => Ok(Value::Null),
         text if same_name(text, "NULL") => Ok(Value::Null),
         "" if column.column_type != ColumnType::Varchar => Ok(Value::Null),
-        text => Value::parse(text, column).map_err(Error::from),
+        text => folder_value(text, column),
     };
     Some((key.into(), value))
+}
+
+fn folder_value(text: &str, column: &Column) -> Result<Value> {
+    match Value::parse_scalar(text, &ColumnType::Boolean) {
+        // The column may have been widened since the file was registered.
+        Some(flag) if column.column_type.is_integer() && text.len() > 1 => {
+            Ok(flag.cast(&ColumnType::Boolean, &column.column_type)?)
+        }
+        _ => Ok(Value::parse(text, column)?),
+    }
 }

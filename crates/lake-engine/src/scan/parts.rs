@@ -73,7 +73,7 @@ impl LakeTable {
             parts,
             all_files: None,
             deleted: self.scope.deleted.get(&self.table.id).cloned().unwrap_or_default(),
-            feed: None,
+            feed: self.feed.clone(),
         }
     }
 

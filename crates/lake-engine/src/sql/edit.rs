@@ -37,5 +37,6 @@ pub(super) async fn run(
             Repeats::AreAnError
         }
     };
+    pending.scope.changes_mut().require(Requirement::UnchangedIfAltered(table.id));
     pending.edit(&table, plan(planner, edit).await?.run().await?, repeats).await
 }

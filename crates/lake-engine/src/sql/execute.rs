@@ -148,6 +148,7 @@ async fn run(
     }
     transaction.has_read_pipe |= planner.files.has_read_pipe.load(Ordering::Relaxed);
     outcome.notes.extend(planner.files.notes());
+    outcome.notes.extend(planner.notes.lock().clone());
     Ok(outcome)
 }
 

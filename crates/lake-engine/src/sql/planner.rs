@@ -1,5 +1,6 @@
 //! From a query's syntax to its rows.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -9,6 +10,7 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use lake_spec::arrow::{Match, cast, labelled_schema};
 use lake_spec::{Column, ColumnType, Time};
+use parking_lot::Mutex;
 
 use super::bind::{Binder, Relation, Source, inherit_labels};
 use super::files::Files;
@@ -33,6 +35,8 @@ pub(super) struct Planner {
     pub(super) now: Time,
     /// Whether scans find out how many files they skip, which takes another catalog query.
     pub(super) counts_files: bool,
+    /// What the user should know about the result.
+    pub(super) notes: Arc<Mutex<BTreeSet<String>>>,
 }
 
 /// A query that is ready to run.
@@ -49,7 +53,14 @@ pub(crate) struct Planned {
 
 impl Planner {
     pub(super) fn new(catalogs: Catalogs, gate: FileGate, parameters: Params, now: Time) -> Self {
-        Self { catalogs, files: Arc::new(Files::new(gate)), parameters, now, counts_files: false }
+        Self {
+            catalogs,
+            files: Arc::new(Files::new(gate)),
+            parameters,
+            now,
+            counts_files: false,
+            notes: Arc::default(),
+        }
     }
 
     /// For SQL that the library itself runs on one lake.

@@ -7,13 +7,13 @@ use futures::TryStreamExt;
 use lake_catalog::{Change, Requirement, Table};
 use lake_spec::arrow::{Match, cast, to_values};
 use lake_spec::{
-    Column, ColumnDefault, ColumnId, ColumnType, Value, Widening, same_name, sql_name,
+    Column, ColumnDefault, ColumnId, ColumnType, SnapshotId, Value, Widening, same_name, sql_name,
 };
 
 use super::Pending;
 use super::ddl::check_columns;
 use crate::names::{check_new_name, find_column};
-use crate::scan::LakeTable;
+use crate::scan::{Feed, LakeTable};
 use crate::{Error, ErrorKind, Result, TableName, sql};
 
 /// What to do to one column, or to one field in it.
@@ -127,10 +127,17 @@ impl Pending {
                 })
             });
             if is_required {
-                check_no_nulls(&rows, column).await?;
+                let hint =
+                    before.map_or("add it with a DEFAULT", |_| "fill it in with UPDATE first");
+                check_no_nulls(&rows, column, hint).await?;
             }
             if let Some(before) = is_doubtful {
-                check_values_fit(&rows, before, new).await?;
+                check_values_fit(&rows, before, new, "").await?;
+                // The change feed shows old versions in the newest type.
+                let feed = Feed { is_deletions: true, first: SnapshotId(0), rewrites: Vec::new() };
+                let past = LakeTable::labelled(self.scope.committed(), Arc::clone(old));
+                check_values_fit(&past.with_feed(Some(feed)), before, new, "the history of ")
+                    .await?;
             }
             // The format lets an alteration pass an insert, whose rows nobody would have checked.
             if is_required || is_doubtful.is_some() {
@@ -216,7 +223,7 @@ fn narrowing(cause: String, to: &Column) -> Error {
     ))
 }
 
-async fn check_no_nulls(rows: &LakeTable, column: &Column) -> Result<()> {
+async fn check_no_nulls(rows: &LakeTable, column: &Column, hint: &str) -> Result<()> {
     let may_have_nulls = |file: &lake_catalog::DataFile| {
         file.stats.get(&column.id).is_none_or(|stats| stats.null_count != Some(0))
     };
@@ -230,12 +237,12 @@ async fn check_no_nulls(rows: &LakeTable, column: &Column) -> Result<()> {
                 "{} cannot be NOT NULL: {rows} no value for it",
                 sql_name(&column.name)
             ))
-            .with_hint("fill it in with UPDATE first"))
+            .with_hint(hint))
         }
     }
 }
 
-async fn check_values_fit(rows: &LakeTable, old: &Column, new: &Table) -> Result<()> {
+async fn check_values_fit(rows: &LakeTable, old: &Column, new: &Table, of: &str) -> Result<()> {
     let mut widened = old.clone();
     widened.walk_mut(&mut |part| {
         if let Some(now) = new.column(part.id) {
@@ -243,7 +250,7 @@ async fn check_values_fit(rows: &LakeTable, old: &Column, new: &Table) -> Result
         }
     });
     let refuse =
-        |cause: String| narrowing(format!("in {}, {cause}", sql_name(&old.name)), &widened);
+        |cause: String| narrowing(format!("in {of}{}, {cause}", sql_name(&old.name)), &widened);
     let mut batches = rows.read_column(old, |_| true).await?;
     while let Some(batch) = batches.try_next().await? {
         let values = batch.column(0);

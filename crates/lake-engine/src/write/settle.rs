@@ -152,8 +152,12 @@ fn still_fits(file: &NewFile, table: &Table) -> bool {
     let is_unchanged =
         |old: &Column| table.column(old.id).is_some_and(|now| now.column_type == old.column_type);
     // The user's own file stays where it is, and is read through its mapping.
-    file.mapping.is_some()
-        || std::ptr::eq(&*file.table, table)
+    if let Some(mapping) = &file.mapping {
+        return mapping
+            .iter()
+            .any(|field| !field.is_partition && table.column(field.target).is_some());
+    }
+    std::ptr::eq(&*file.table, table)
         || (file.table.partition_keys == table.partition_keys
             && file.table.columns.iter().flat_map(Column::walk).all(is_unchanged))
 }

@@ -25,7 +25,7 @@ impl Value {
     }
 
     /// Like [`Value::parse`], but a number that would be rounded or lose its leading zeros, or a time
-    /// that would be cut from a date, is an error.
+    /// that would be cut or lose its offset, is an error.
     pub fn parse_exactly(text: &str, column: &Column) -> Result<Self> {
         let value = Self::parse(text, column)?;
         let is_exact = match (&value, &column.column_type) {
@@ -34,8 +34,15 @@ impl Value {
             }
             (Self::Integer(_) | Self::Unsigned(_), _) => number::is_exact(text.trim(), 0),
             (Self::Date(_), _) => time::is_midnight(text.trim()),
-            (Self::Float(value), _) => {
-                text.trim().parse::<i128>().map_or(true, |whole| *value as i128 == whole)
+            (Self::Time(_) | Self::Timestamp(_), of) => time::is_exact(text.trim(), of),
+            (Self::Float(value), _) if let Ok(whole) = text.trim().parse::<i128>() => {
+                *value as i128 == whole
+            }
+            // 0.1 is as much 0.1 as a FLOAT as it is as a DOUBLE.
+            (Self::Float(single), ColumnType::Float32) if single.is_finite() => {
+                let double = |text: &str| Self::parse_scalar(text, &ColumnType::Float64);
+                let given = double(text);
+                given.as_ref() == Some(&value) || given == double(&(*single as f32).to_string())
             }
             _ => true,
         };

@@ -205,6 +205,17 @@ pub(crate) fn is_midnight(text: &str) -> bool {
     parse_parts(text).is_none_or(|(_, clock, _)| clock == 0)
 }
 
+/// Whether a time or timestamp has no digits, and no offset, that its type would drop.
+pub(crate) fn is_exact(text: &str, of: &ColumnType) -> bool {
+    let mut rest = text;
+    let alone = take_clock(&mut rest).zip(parse_offset(rest));
+    let parts = parse_parts(text).map(|(_, clock, offset)| (clock, offset)).or(alone);
+    parts.zip(of.time_unit()).is_none_or(|((clock, offset), unit)| {
+        clock % unit.nanos() == 0
+            && (offset == 0 || matches!(of, ColumnType::TimeTz | ColumnType::TimestampTz))
+    })
+}
+
 pub(crate) fn parse_time(mut text: &str, column_type: &ColumnType) -> Option<i64> {
     let mut nanos = take_clock(&mut text).filter(|nanos| *nanos <= DAY)?;
     let offset = parse_offset(text)?;

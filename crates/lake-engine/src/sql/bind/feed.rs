@@ -39,6 +39,7 @@ impl Binder<'_> {
         let name = env.catalogs.argument_name(&last, schema, table);
         let table = Arc::clone(last.table(&name)?);
         let range = FeedRange { first: scope.first_from(snapshot(from)?)?, last, table };
+        self.planner.notes.lock().extend(range.notes()?);
         self.note_source(&range.table.columns, None, env);
         match own.rsplit('_').next() {
             Some("changes") => self.changes(&range),

@@ -62,19 +62,18 @@ impl Binder<'_> {
         self.edits(plan, [part, position, then.address[2].clone()], then.is_there(), then.values())
     }
 
-    /// For each pair of rows that differ: the two numbers of [`Binder::paired`], the keys, and then the
-    /// old and the new value of each column in one type. Repeated keys come first.
+    /// For each pair of rows that differ: the two numbers of [`Binder::paired`], the keys, whether
+    /// each pair of columns differs, and then the old row and the new. Repeated keys come first.
     pub(crate) fn differences(&self, versions: &[Version; 2], by: &Comparison) -> Result<Relation> {
         let [old, new] = [
             self.target(&versions[0].0, &versions[0].1)?,
             self.target(&versions[1].0, &versions[1].1)?,
         ];
         let values = [old.values(), new.values()];
-        let pairs = by
-            .columns
-            .iter()
-            .map(|places| in_one_type([0, 1].map(|side| values[side][places[side]].clone())));
-        let pairs = pairs.collect::<Result<Vec<_>>>()?;
+        let given =
+            by.columns.iter().map(|places| [0, 1].map(|side| values[side][places[side]].clone()));
+        let pairs = given.clone().map(in_one_type).collect::<Result<Vec<_>>>()?;
+        let cells = given.map(differ).collect::<Result<Vec<_>>>()?;
         let keys_of = |side: usize| match &by.keys {
             Some(keys) => keys.iter().map(|key| pairs[*key][side].clone()).collect(),
             None => vec![[&old, &new][side].address[2].clone()],
@@ -84,7 +83,8 @@ impl Binder<'_> {
         let is_repeated =
             numbers[0].clone().gt(lit(1_i64)).or(numbers[1].clone().gt(lit(1_i64))).is_true();
         let is_repeated = is_repeated.and(lit(by.are_keys_unique));
-        let differs = any_differ(pairs.iter().map(|[old, new]| (old.clone(), new.clone())))?;
+        let differs =
+            any_differ(cells.iter().map(|cell| (cell.clone(), Typed::boolean(lit(false)))))?;
         let is_alone = (!old.is_there().expr).or(!new.is_there().expr);
         let plan = plans::filter(plan, vec![is_alone.or(is_repeated.clone()).or(differs.expr)])?;
 
@@ -102,9 +102,30 @@ impl Binder<'_> {
             .map(Typed::bigint)
             .into_iter()
             .chain(keys)
-            .chain(pairs.into_iter().flatten());
+            .chain(cells)
+            .chain(values.into_iter().flatten());
         self.project(plan, all.map(|value| Field::new("value", value)).collect())
     }
+}
+
+fn differ(pair: [Typed; 2]) -> Result<Typed> {
+    let [old, new] = in_one_type(pair.clone())?;
+    let differs = any_differ([(old, new)])?;
+    let types = pair.each_ref().map(Typed::column_type);
+    if types[0] == types[1] || !types.iter().all(|of| of.is_numeric()) {
+        return Ok(differs);
+    }
+    // In one type, a number can equal what it was rounded to. So the other side has to give it back.
+    let mut differs = differs.expr;
+    for [exact, other] in [[&pair[0], &pair[1]], [&pair[1], &pair[0]]] {
+        if !exact.column_type().is_float() {
+            let is_lost =
+                |from: Typed| any_differ([(exact.clone(), from.cast_or_null(&exact.ty, true)?)]);
+            let as_text = other.clone().cast(&scalar(ColumnType::Varchar))?;
+            differs = differs.or(is_lost(other.clone())?.expr.and(is_lost(as_text)?.expr));
+        }
+    }
+    Ok(Typed::boolean(differs))
 }
 
 /// Numbers and times compare by value across a change of type, and all else as text.
