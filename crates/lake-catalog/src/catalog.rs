@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use crate::backend::Backend;
 use crate::backend::sqlite::Sqlite;
+use crate::backend::watched::{Watched, Watcher};
 use crate::{At, Commit, Objects, Options, Snapshot, commit, layout, snapshots};
 
 /// How many versions of the schemas and tables are kept in memory.
@@ -27,6 +28,7 @@ pub struct Catalog {
     path: PathBuf,
     access: Access,
     idle: Mutex<Vec<Box<dyn Backend>>>,
+    watcher: Option<Watcher>,
     by_schema_version: Mutex<VecDeque<(i64, Arc<Objects>)>>,
 }
 
@@ -81,17 +83,31 @@ impl Catalog {
             path: path.to_owned(),
             access,
             idle: Mutex::default(),
+            watcher: None,
             by_schema_version: Mutex::default(),
         }
     }
 
+    /// From now on, any step fails for which `watcher` does.
+    pub fn watch(&mut self, watcher: Watcher) {
+        self.idle.get_mut().clear();
+        self.watcher = Some(watcher);
+    }
+
+    /// Leaves no trace of deleted rows in the catalog's files.
+    pub fn scrub(&self) -> Result<()> {
+        self.connected(|db| db.scrub())
+    }
+
     /// The schemas, tables and settings at a snapshot, or at the latest one.
     pub fn state(&self, at: Option<At>) -> Result<State> {
-        self.read(|db| {
-            let options = Arc::new(self.load_options(db)?);
-            let snapshot = snapshots::find(db, at)?;
-            Ok(State { objects: self.objects(db, &snapshot)?, snapshot, options })
-        })
+        self.read(|db| self.load_state(db, at))
+    }
+
+    pub(crate) fn load_state(&self, db: &mut dyn Backend, at: Option<At>) -> Result<State> {
+        let options = Arc::new(self.load_options(db)?);
+        let snapshot = snapshots::find(db, at)?;
+        Ok(State { objects: self.objects(db, &snapshot)?, snapshot, options })
     }
 
     /// Another program may migrate the catalog while it is open, so each use checks the version.
@@ -130,12 +146,24 @@ impl Catalog {
     }
 
     fn transact<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
+        self.connected(|db| work(db).and_then(|value| db.commit().map(|()| value)))
+    }
+
+    fn connect(&self) -> Result<Box<dyn Backend>> {
+        let inner = Box::new(Sqlite::open(&self.path, self.access)?);
+        Ok(match self.watcher.clone() {
+            Some(watcher) => Box::new(Watched { inner, watcher, is_writing: false }),
+            None => inner,
+        })
+    }
+
+    pub(crate) fn connected<T>(
+        &self,
+        work: impl FnOnce(&mut dyn Backend) -> Result<T>,
+    ) -> Result<T> {
         let idle = self.idle.lock().pop();
-        let mut db = match idle {
-            Some(db) => db,
-            None => Box::new(Sqlite::open(&self.path, self.access)?),
-        };
-        let result = work(db.as_mut()).and_then(|value| db.commit().map(|()| value));
+        let mut db = idle.map_or_else(|| self.connect(), Ok)?;
+        let result = work(db.as_mut());
         // A connection that cannot roll back is closed, which also lets go of its locks.
         if result.is_ok() || db.rollback().is_ok() {
             self.idle.lock().push(db);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use lake_spec::{ColumnId, Comment, SchemaId, SnapshotId, TableId, ViewId};
 
 use crate::{
-    Amendment, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange, Schema, Table, View,
+    Amendment, Deletion, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange, Removal,
+    Repack, Schema, Table, View,
 };
 
 /// One step of a transaction.
@@ -38,8 +39,12 @@ pub enum Change {
     DeleteFromFile(TableId, Arc<FileDelete>),
     /// Deletes the inlined rows with these ids that one snapshot wrote.
     DeleteInlined(TableId, SnapshotId, Arc<[i64]>),
+    Repack(Arc<Repack>),
     SetOption(OptionChange),
     Amend(Amendment),
+    /// Removes these snapshots, which are in order.
+    Expire(Arc<[SnapshotId]>),
+    DeleteFiles(Deletion),
 }
 
 impl Change {
@@ -49,6 +54,7 @@ impl Change {
             Self::CreateTable(table) | Self::AlterTable(table) => Some(table.id),
             Self::AddFile(file) => Some(file.table.id),
             Self::InlineRows(rows) => Some(rows.table.id),
+            Self::Repack(repack) => Some(repack.table.id),
             Self::DropTable(table)
             | Self::Comment { table, .. }
             | Self::DeleteFromFile(table, _)
@@ -61,7 +67,9 @@ impl Change {
             | Self::DropView(_)
             | Self::DropMacro(_)
             | Self::SetOption(_)
-            | Self::Amend(_) => None,
+            | Self::Amend(_)
+            | Self::Expire(_)
+            | Self::DeleteFiles(_) => None,
         }
     }
 
@@ -89,12 +97,27 @@ impl Change {
 
     pub(crate) fn is_about_rows(&self) -> bool {
         self.new_part().is_some()
-            || matches!(self, Self::DeleteFromFile(..) | Self::DeleteInlined(..))
+            || matches!(self, Self::DeleteFromFile(..) | Self::DeleteInlined(..) | Self::Repack(_))
     }
 
-    /// Options and the attribution of snapshots have no history of their own.
+    /// The files that this step adds, by their paths below their table's folder.
+    pub fn paths(&self) -> Vec<&String> {
+        match self {
+            Self::AddFile(file) => vec![&file.path.path],
+            Self::DeleteFromFile(_, delete) if let Removal::File(file) = &delete.removal => {
+                vec![&file.path]
+            }
+            Self::Repack(repack) => repack.paths(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The others have no history of their own, and are recorded as events.
     pub(crate) fn needs_snapshot(&self) -> bool {
-        !matches!(self, Self::SetOption(_) | Self::Amend(_))
+        !matches!(
+            self,
+            Self::SetOption(_) | Self::Amend(_) | Self::Expire(_) | Self::DeleteFiles(_)
+        )
     }
 }
 
@@ -276,6 +299,9 @@ fn apply(objects: &mut Objects, change: &Change) {
         | Change::DeleteFromFile(..)
         | Change::DeleteInlined(..)
         | Change::SetOption(_)
-        | Change::Amend(_) => {}
+        | Change::Repack(_)
+        | Change::Amend(_)
+        | Change::Expire(_)
+        | Change::DeleteFiles(_) => {}
     }
 }

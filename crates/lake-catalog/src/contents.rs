@@ -13,7 +13,9 @@ use crate::backend::{Backend, Cell, cells};
 use crate::file_values::{add_partition_values, add_stats};
 use crate::objects::stored_path;
 use crate::snapshots::{self, live};
-use crate::{At, Catalog, ColumnRange, InlinedRows, MappedField, Stats, inlined, mapping, prune};
+use crate::{
+    At, Catalog, ColumnRange, InlinedRows, MappedField, Stats, inlined, maintenance, mapping, prune,
+};
 
 /// Which rows and columns of a table are wanted.
 #[derive(Debug)]
@@ -97,6 +99,8 @@ pub struct DeleteFile {
     pub begin_snapshot: SnapshotId,
     /// The full path.
     pub path: String,
+    /// How many positions it lists.
+    pub delete_count: i64,
     /// A deletion vector, rather than Parquet.
     pub is_deletion_vector: bool,
     /// The size in bytes.
@@ -124,7 +128,9 @@ impl Catalog {
             Ok(Contents {
                 files: files.into_values().collect(),
                 inlined,
-                rewrites: rewrites(db, query)?,
+                rewrites: query.changed_since.map_or(Ok(Vec::new()), |first| {
+                    maintenance::rewrites(db, query.table, first)
+                })?,
             })
         })
     }
@@ -153,15 +159,6 @@ fn wanted(query: &ContentsQuery) -> String {
     }
 }
 
-fn rewrites(db: &mut dyn Backend, query: &ContentsQuery) -> Result<Vec<SnapshotId>> {
-    let Some(first) = query.changed_since else { return Ok(Vec::new()) };
-    let records = snapshots::since(db, SnapshotId(first.0 - 1))?.into_iter();
-    let rewrites = records.filter(|record| {
-        record.changes.made_to(query.table).any(|kind| kind == ChangeKind::RewriteDelete)
-    });
-    Ok(rewrites.map(|record| record.snapshot.id).collect())
-}
-
 /// The `WHERE` clause, over the alias `d`, and its parameters, for the files that may match.
 fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
     let mut params = cells![query.snapshot, query.table].to_vec();
@@ -174,7 +171,10 @@ fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
     (clause, params)
 }
 
-fn data_files(db: &mut dyn Backend, query: &ContentsQuery) -> Result<BTreeMap<FileId, DataFile>> {
+pub(crate) fn data_files(
+    db: &mut dyn Backend,
+    query: &ContentsQuery,
+) -> Result<BTreeMap<FileId, DataFile>> {
     let (clause, params) = candidates(db, query);
     let sql = format!(
         "SELECT data_file_id, path, path_is_relative, file_format, record_count, file_size_bytes, \
@@ -217,15 +217,27 @@ fn check_format(path: &str, format: Option<String>, known: &[&str]) -> Result<St
     }
 }
 
-/// DuckDB replaces a deletion vector without keeping the old one, so the rows that the old one had
-/// deleted would come back at the snapshots in between.
 fn check_deletes_are_kept(db: &mut dyn Backend, query: &ContentsQuery) -> Result<()> {
+    let Some(id) = lost_deletes(db, query)? else { return Ok(()) };
+    Err(Error::corrupt(format!(
+        "the table cannot be read at snapshot {}: DuckDB has not kept the deletion vector of snapshot {id}",
+        query.snapshot
+    ))
+    .hint("to keep the history of later deletes, turn off the option write_deletion_vectors"))
+}
+
+/// DuckDB replaces a deletion vector without keeping the old one, so the rows that the old one had
+/// deleted would come back at the snapshots in between. Returns the snapshot of such a one.
+pub(crate) fn lost_deletes(
+    db: &mut dyn Backend,
+    query: &ContentsQuery,
+) -> Result<Option<SnapshotId>> {
     let sql = "SELECT min(d.begin_snapshot) FROM ducklake_delete_file v \
                JOIN ducklake_data_file d ON d.data_file_id = v.data_file_id \
                WHERE v.begin_snapshot > $1 AND v.table_id = $2 AND v.format = 'puffin'";
     let earliest = query.changed_since.unwrap_or(query.snapshot);
     let first = db.query(sql, cells![earliest, query.table])?.pop();
-    let Some(Some(written)) = first.map(|row| row.get(0)).transpose()? else { return Ok(()) };
+    let Some(Some(written)) = first.map(|row| row.get(0)).transpose()? else { return Ok(None) };
     let mut traces = "SELECT 1 FROM ducklake_delete_file WHERE $1 BETWEEN begin_snapshot \
                       AND coalesce(partial_max, begin_snapshot) AND table_id = $2 \
                       UNION ALL SELECT 1 FROM ducklake_data_file WHERE end_snapshot = $1 AND table_id = $2"
@@ -240,24 +252,20 @@ fn check_deletes_are_kept(db: &mut dyn Backend, query: &ContentsQuery) -> Result
             record.changes.made_to(query.table).any(|kind| kind == ChangeKind::DeletedFromTable);
         if id <= query.snapshot && deleted && db.query(&traces, cells![id, query.table])?.is_empty()
         {
-            return Err(Error::corrupt(format!(
-                "the table cannot be read at snapshot {}: DuckDB has not kept the deletion vector of snapshot {id}",
-                query.snapshot
-            ))
-            .hint("to keep the history of later deletes, turn off the option write_deletion_vectors"));
+            return Ok(Some(id));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
-fn add_deletes(
+pub(crate) fn add_deletes(
     db: &mut dyn Backend,
     query: &ContentsQuery,
     files: &mut BTreeMap<FileId, DataFile>,
 ) -> Result<()> {
     let sql = format!(
         "SELECT data_file_id, path, path_is_relative, format, file_size_bytes, footer_size, \
-         delete_file_id, begin_snapshot FROM ducklake_delete_file d WHERE {} AND table_id = $2",
+         delete_file_id, begin_snapshot, delete_count FROM ducklake_delete_file d WHERE {} AND table_id = $2",
         wanted(query)
     );
     for row in db.query(&sql, cells![query.snapshot, query.table])? {
@@ -269,6 +277,7 @@ fn add_deletes(
             id: FileId(row.get(6)?),
             begin_snapshot: SnapshotId(row.get(7)?),
             path,
+            delete_count: row.get::<Option<i64>>(8)?.unwrap_or(0),
             is_deletion_vector,
             size: row.get(4)?,
             footer_size: row.get(5)?,

@@ -10,7 +10,7 @@ use crate::backend::{Backend, Cell, Row, cells};
 use crate::snapshots::live;
 use crate::{ContentsQuery, columns};
 
-const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
+pub(crate) const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
 /// SQLite's limit on the columns of a table.
 const MAX_COLUMNS: usize = 2000;
 
@@ -66,7 +66,11 @@ pub(crate) fn list(db: &mut dyn Backend, table: TableId) -> Result<Vec<(String, 
 }
 
 /// The columns that a table had at a schema version.
-fn columns_at(db: &mut dyn Backend, table: TableId, schema_version: i64) -> Result<Vec<Column>> {
+pub(crate) fn columns_at(
+    db: &mut dyn Backend,
+    table: TableId,
+    schema_version: i64,
+) -> Result<Vec<Column>> {
     // An inlined table that DuckDB made on first use has no version row of its own.
     let sql = "SELECT coalesce(\
                (SELECT max(begin_snapshot) FROM ducklake_schema_versions WHERE table_id = $1 AND schema_version <= $2), \
@@ -85,30 +89,38 @@ pub(crate) fn read(
     for (name, version) in
         list(db, query.table)?.into_iter().filter(|entry| entry.1 <= schema_version)
     {
-        let select = |wanted: &str| {
-            format!("SELECT * FROM {} i WHERE {wanted} ORDER BY row_id", quote_name(&name))
-        };
-        let rows = match query.changed_since {
-            None => db.query(&select(&live("i")), cells![query.snapshot])?,
-            Some(first) => db.query(
-                &select("begin_snapshot BETWEEN $1 AND $2 OR end_snapshot BETWEEN $1 AND $2"),
-                cells![first, query.snapshot],
-            )?,
-        };
-        if rows.is_empty() {
-            continue;
-        }
-        let stored = columns_at(db, query.table, version)?;
-        let rows =
-            rows.into_iter().map(|row| decode_row(row, &stored, query)).collect::<Result<_>>();
-        let rows = rows.map_err(|error| {
-            error.context(format!("inlined rows in {name}")).as_kind(ErrorKind::Corrupt)
-        })?;
-        let columns =
-            stored.into_iter().filter(|column| query.columns.contains(&column.id)).collect();
-        all.push(InlinedRows { columns, rows, new_part: None });
+        all.extend(read_table(db, query, &name, version)?);
     }
     Ok(all)
+}
+
+/// `None` if it has no such rows.
+pub(crate) fn read_table(
+    db: &mut dyn Backend,
+    query: &ContentsQuery,
+    name: &str,
+    version: i64,
+) -> Result<Option<InlinedRows>> {
+    let select = |wanted: &str| {
+        format!("SELECT * FROM {} i WHERE {wanted} ORDER BY row_id", quote_name(name))
+    };
+    let rows = match query.changed_since {
+        None => db.query(&select(&live("i")), cells![query.snapshot])?,
+        Some(first) => db.query(
+            &select("begin_snapshot BETWEEN $1 AND $2 OR end_snapshot BETWEEN $1 AND $2"),
+            cells![first, query.snapshot],
+        )?,
+    };
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    let stored = columns_at(db, query.table, version)?;
+    let rows = rows.into_iter().map(|row| decode_row(row, &stored, query)).collect::<Result<_>>();
+    let rows = rows.map_err(|error| {
+        error.context(format!("inlined rows in {name}")).as_kind(ErrorKind::Corrupt)
+    })?;
+    let columns = stored.into_iter().filter(|column| query.columns.contains(&column.id)).collect();
+    Ok(Some(InlinedRows { columns, rows, new_part: None }))
 }
 
 fn decode_row(row: Row, stored: &[Column], query: &ContentsQuery) -> Result<InlinedRow> {
@@ -132,7 +144,7 @@ fn decode_row(row: Row, stored: &[Column], query: &ContentsQuery) -> Result<Inli
     })
 }
 
-fn decode(cell: Cell, column: &Column) -> Result<Value> {
+pub(crate) fn decode(cell: Cell, column: &Column) -> Result<Value> {
     let text = match cell {
         Cell::Null => return Ok(Value::Null),
         Cell::Blob(bytes) if column.column_type == ColumnType::Blob => {

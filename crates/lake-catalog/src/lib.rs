@@ -5,6 +5,7 @@
 //!   [`Catalog::contents`] the files and inlined rows of one table, pruned by statistics.
 //! - A transaction gathers typed [`Change`]s in a [`ChangeSet`]. [`Catalog::commit`] checks them
 //!   against later commits, hands out the ids, and writes them in one short database transaction.
+//! - [`Catalog::survey`] gives all that maintenance needs of a table, and a [`Repack`] is its change.
 //! - Every query is written once. A backend only runs statements and encodes values.
 //!
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
@@ -16,12 +17,14 @@ mod change;
 mod columns;
 mod commit;
 mod contents;
+mod copy;
 mod definitions;
 mod events;
 mod file_values;
 mod history;
 mod inlined;
 mod layout;
+mod maintenance;
 mod mapping;
 mod objects;
 mod options;
@@ -30,6 +33,7 @@ mod row_changes;
 mod snapshots;
 
 pub use amendments::Amendment;
+pub use backend::watched::Watcher;
 pub use catalog::{Access, Catalog, State};
 pub use change::{Change, ChangeSet, Requirement};
 pub use commit::{Commit, CommitInfo, Committed, RetryPolicy};
@@ -38,6 +42,10 @@ pub use definitions::{Macro, MacroOverload, MacroParameter, View};
 pub use events::Event;
 pub use history::ObjectName;
 pub use inlined::{InlinedRow, InlinedRows, can_inline};
+pub use maintenance::{
+    Deletion, FoldedDeletes, InlinedTable, ListedFile, PackedFile, Placement, ReleasedFile, Repack,
+    SeenFile, Source, Survey,
+};
 pub use mapping::MappedField;
 pub use objects::{Objects, Schema, SortKey, Table};
 pub use options::{OptionChange, OptionScope, Options};

@@ -85,6 +85,11 @@ pub(crate) fn find(db: &mut dyn Backend, at: Option<At>) -> Result<Snapshot> {
     }
 }
 
+pub(crate) fn oldest(db: &mut dyn Backend) -> Result<SnapshotId> {
+    let row = db.query("SELECT min(snapshot_id) FROM ducklake_snapshot", &[])?.pop();
+    row.map_or(Ok(0), |row| row.get(0)).map(SnapshotId)
+}
+
 /// The snapshots with an id above `after`, oldest first.
 pub(crate) fn since(db: &mut dyn Backend, after: SnapshotId) -> Result<Vec<SnapshotRecord>> {
     let sql = format!(

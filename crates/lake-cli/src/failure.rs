@@ -34,6 +34,15 @@ impl Failure {
         Self::new("")
     }
 
+    /// With the exit code that shells give a process that this signal has ended.
+    pub(crate) fn interrupted(signal: u8) -> Self {
+        Self {
+            code: 128 + signal,
+            ..Self::new("interrupted, and all that was not committed was rolled back")
+        }
+        .hint("lake log shows whether a commit that was under way has landed")
+    }
+
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

@@ -17,7 +17,7 @@ pub(crate) struct Global {
 
     /// With init, where Parquet files go; otherwise, overrides the stored path for this run
     #[arg(long, global = true, value_name = "PATH_OR_URL", value_parser = not_blank)]
-    data_path: Option<String>,
+    pub(crate) data_path: Option<String>,
 
     /// Recorded on every commit [default: the user's login name]
     #[arg(long, global = true, env = "LAKE_AUTHOR", value_name = "NAME")]
@@ -39,6 +39,10 @@ pub(crate) struct Global {
     #[arg(long, global = true)]
     read_only: bool,
 
+    /// Spills to temporary files beyond this much memory, such as 2GB [default: 80% of the machine's]
+    #[arg(long, global = true, env = "LAKE_MEMORY_LIMIT", value_name = "SIZE", value_parser = memory_limit)]
+    memory_limit: Option<u64>,
+
     /// How to print rows
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -46,6 +50,11 @@ pub(crate) struct Global {
 
 fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
     if text.trim().is_empty() { Err("it cannot be empty") } else { Ok(text.to_owned()) }
+}
+
+fn memory_limit(text: &str) -> std::result::Result<u64, String> {
+    let bytes = lake_engine::text::parse_size(text).map_err(|error| error.to_string())?;
+    Some(bytes).filter(|bytes| *bytes >= 64_000_000).ok_or_else(|| "the least is 64MB".into())
 }
 
 impl Global {
@@ -63,7 +72,9 @@ impl Global {
     }
 
     fn options(&self) -> OpenOptions {
-        let mut options = OpenOptions::new().read_only(self.read_only);
+        let mut options =
+            OpenOptions::new().read_only(self.read_only).progress(output::progress::bar());
+        options = self.memory_limit.into_iter().fold(options, OpenOptions::memory_limit);
         let author = self.author.clone().filter(|name| !name.trim().is_empty());
         if let Some(author) = author.or_else(|| whoami::username().ok()) {
             options = options.author(author);
@@ -98,6 +109,13 @@ impl Global {
                 _ => error.into(),
             }),
         }
+    }
+
+    pub(crate) async fn whole_lake(&self, why: &str) -> Result<Lake> {
+        if self.at.is_some() {
+            return Err(Failure::usage(format!("{why}, and so takes no --at")));
+        }
+        self.open().await
     }
 
     pub(crate) async fn reader(&self) -> Result<Reader> {

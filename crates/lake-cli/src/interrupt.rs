@@ -13,7 +13,7 @@ pub(crate) struct Interrupt {
 }
 
 impl Interrupt {
-    /// Leaves Ctrl-C to end the process.
+    /// Leaves Ctrl-C to end the command.
     pub(crate) fn never() -> Self {
         Self { signal: pending().boxed(), has_come: false }
     }
@@ -42,6 +42,24 @@ impl Interrupt {
             outcome = work => Some(outcome),
         }
     }
+}
+
+/// The number of the next signal that asks the process to end.
+pub(crate) fn termination() -> std::io::Result<BoxFuture<'static, u8>> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(Box::pin(async move {
+            tokio::select! {
+                _ = interrupt.recv() => 2,
+                _ = terminate.recv() => 15,
+            }
+        }))
+    }
+    #[cfg(not(unix))]
+    Ok(Interrupt::ctrl_c().signal.map(|()| 2).boxed())
 }
 
 /// The same rows, computed in a task so that they can be dropped while a batch takes long.

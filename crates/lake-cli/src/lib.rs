@@ -55,9 +55,8 @@ pub fn main() -> ExitCode {
     }
     let run = || -> Result<(), Failure> {
         global.check()?;
-        let runtime = runtime()?;
-        let outcome = main_thread::serve(&runtime, async move { command.run(&global).await });
-        outcome.map_err(|error| Failure::new(format!("internal error: {error}")))?
+        let can_interrupt = !command.is_shell();
+        main_thread::serve(runtime()?, async move { command.run(&global).await }, can_interrupt)
     };
     match run() {
         Ok(()) => ExitCode::SUCCESS,

@@ -105,6 +105,8 @@ pub(crate) struct Tally {
     pub(crate) failures: usize,
     /// How many statements printed rows.
     pub(crate) queries: usize,
+    /// Whether maintenance has made commits of its own.
+    pub(crate) has_maintained: bool,
 }
 
 impl Runner {
@@ -120,17 +122,14 @@ impl Runner {
             let (mut started, was_in_transaction) = (None, target.in_transaction());
             let work = async {
                 started = Some(Instant::now());
-                self.execute(&mut target, statement).await
+                self.execute(&mut target, statement, &mut tally).await
             };
             let outcome = interrupt.or(work).await;
             if let Some(started) = started.filter(|_| self.timing) {
                 tell(format_args!("Time: {:.4} s", started.elapsed().as_secs_f64()));
             }
             let failure = match outcome {
-                Some(Ok(has_rows)) => {
-                    tally.queries += usize::from(has_rows);
-                    continue;
-                }
+                Some(Ok(())) => continue,
                 Some(Err(failure)) if self.keep_going => {
                     script.locate(failure, statement).report();
                     tally.failures += 1;
@@ -145,27 +144,32 @@ impl Runner {
         Ok(tally)
     }
 
-    /// Returns whether there were rows.
-    async fn execute(self, target: &mut Target<'_>, statement: &Statement) -> Result<bool> {
+    async fn execute(
+        self,
+        target: &mut Target<'_>,
+        statement: &Statement,
+        tally: &mut Tally,
+    ) -> Result {
         let mut outcome = target.execute(statement).await?;
         outcome.rows = outcome.rows.map(interruptible);
         if let Some(rows) = outcome.rows_written.filter(|_| !statement.is_write()) {
             tell(format_args!("Wrote {}", count(rows, "row")));
         }
         let has_rows = outcome.rows.is_some();
+        tally.has_maintained |= !outcome.maintenance.is_empty();
         if let Some(plan) =
             outcome.rows.take_if(|_| statement.explains() && self.style.format == Format::Table)
         {
             output::print_lines(plan).await?;
         }
-        report(outcome, self.style).await.map(|()| has_rows)
+        report(outcome, self.style).await.map(|()| tally.queries += usize::from(has_rows))
     }
 }
 
 pub(crate) async fn report(outcome: Outcome, style: Style) -> Result {
     tell_notes(&outcome.notes);
     outcome.counts.map(counts).iter().for_each(tell);
-    outcome.commit.iter().for_each(confirm);
+    outcome.commit.iter().chain(&outcome.maintenance).for_each(confirm);
     match outcome.rows {
         Some(rows) => output::print(rows, style).await,
         None => Ok(()),

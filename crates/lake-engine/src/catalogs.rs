@@ -3,6 +3,7 @@
 use lake_catalog::Macro;
 use lake_spec::{SchemaId, same_name, sql_name};
 
+use crate::memory::Memory;
 use crate::names::{DEFAULT_SCHEMA, TEMPORARY_CATALOG, unknown};
 use crate::scope::Scope;
 use crate::{Error, Result, TableName};
@@ -30,6 +31,11 @@ pub(crate) struct Catalogs {
 }
 
 impl Catalogs {
+    /// That of the session's own lake.
+    pub(crate) fn memory(&self) -> Memory {
+        self.scopes.first().map(|scope| scope.lake.0.options.memory.clone()).unwrap_or_default()
+    }
+
     pub(crate) fn new(scopes: Vec<Scope>, current: Place) -> Self {
         let path = vec![
             Place::main_of(TEMPORARY_CATALOG),

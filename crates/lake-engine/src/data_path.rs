@@ -7,7 +7,8 @@ use lake_spec::{StoredPath, is_absolute, url_scheme};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{Error, Result};
+use crate::location::DATA_FOLDER;
+use crate::{Error, Result, copies};
 
 const DATA_PATH_KEY: &str = "data_path";
 /// The data folder relative to the catalog's, for a lake that moves as one folder.
@@ -18,6 +19,12 @@ const BESIDE_WAS_KEY: &str = "lake.data_beside_catalog_was";
 pub(crate) const ID_KEY: &str = "lake.id";
 /// Where the catalog was when it took that id.
 const HOME_KEY: &str = "lake.home";
+/// The ids that it had in earlier places, from which its data came along.
+const FORMER_IDS_KEY: &str = "lake.former_ids";
+/// The catalog that this one was copied from without the data, and the `data_path` that both then had.
+const COPIED_FROM_KEY: &str = "lake.copied_from";
+const SHARED_PATH_KEY: &str = "lake.shared_data_path";
+const FORMER_IDS: usize = 16;
 
 /// A lake's data path as this process sees it.
 #[derive(Debug)]
@@ -27,6 +34,11 @@ pub(crate) struct DataPath {
     /// What stored paths that are relative to a working directory are resolved against.
     pub(crate) base: PathBuf,
     pub(crate) lake_id: Uuid,
+    former_ids: Vec<Uuid>,
+    /// Whether the lake that this one was copied from may be using `root` too.
+    pub(crate) is_shared: bool,
+    /// That lake's catalog, if it is there, and nobody has asked to write to `root` even so.
+    original: Option<PathBuf>,
     /// The metadata that a commit from this place brings up to date.
     pub(crate) settings: Vec<(&'static str, String)>,
 }
@@ -68,15 +80,60 @@ impl DataPath {
             true => folder.to_owned(),
             false => working_directory_of_writer(folder, stored, catalog)?,
         };
-        let root = match (given, beside) {
-            (Some(given), _) => absolute_folder(given)?,
-            (None, Some(beside)) => folder_text(&folder.join(beside))?,
-            (None, None) if is_absolute(stored) => with_slash(stored.to_owned()),
-            (None, None) => folder_text(&base.join(stored))?,
+        let stored_root = match is_absolute(stored) {
+            true => with_slash(stored.to_owned()),
+            false => folder_text(&base.join(stored))?,
         };
-        let mut this = Self::at_home(path, root, base, id);
-        if let (None, Some(beside)) = (given, beside) {
+        let home = options.of_lake(HOME_KEY);
+        let old_home = home.filter(|home| Some(*home) != path.to_str());
+        let is_at_home = home.is_some() && old_home.is_none();
+        let original =
+            (!is_at_home).then(|| copies::original(path, catalog, home, &stored_root)).flatten();
+        let beside = match beside {
+            None if !is_at_home => {
+                copies::data_that_came_along(folder, catalog, original.as_deref(), &stored_root)?
+            }
+            known => known.map(str::to_owned),
+        };
+        let own_root = beside
+            .as_ref()
+            .map_or_else(|| Ok(stored_root.clone()), |beside| folder_text(&folder.join(beside)))?;
+        let mut this = Self::at_home(
+            path,
+            given.map_or_else(|| Ok(own_root.clone()), absolute_folder)?,
+            base,
+            id,
+        );
+        if let (None, Some(beside)) = (given, &beside) {
             this.keep_beside(beside);
+        }
+
+        // A catalog that has left its data behind may have been copied to another machine.
+        let copied_from = (options
+            .of_lake(COPIED_FROM_KEY)
+            .filter(|_| options.of_lake(SHARED_PATH_KEY) == Some(stored)))
+        .map(PathBuf::from)
+        .or(original)
+        .or(old_home.filter(|_| !Path::new(&own_root).starts_with(folder)).map(PathBuf::from))
+        .filter(|_| own_root == stored_root);
+        let former = options.of_lake(FORMER_IDS_KEY).unwrap_or_default().split(',');
+        let last = options.of_lake(ID_KEY).filter(|_| old_home.is_some());
+        this.former_ids = former
+            .chain(last)
+            .filter_map(|id| id.parse().ok())
+            .filter(|_| copied_from.is_none())
+            .collect();
+        if old_home.is_some() {
+            this.settings.push((FORMER_IDS_KEY, id_list(&this.former_ids)));
+        }
+        if let Some(original) = copied_from {
+            this.settings.extend([
+                (COPIED_FROM_KEY, original.display().to_string()),
+                (SHARED_PATH_KEY, stored.into()),
+            ]);
+            this.is_shared = this.root == stored_root;
+            this.original = Some(original)
+                .filter(|original| given.is_none() && copies::is_relative(original, path, catalog));
         }
         Ok(this)
     }
@@ -84,7 +141,43 @@ impl DataPath {
     fn at_home(catalog: &Path, root: String, base: PathBuf, lake_id: Uuid) -> Self {
         let settings =
             vec![(ID_KEY, lake_id.to_string()), (HOME_KEY, catalog.display().to_string())];
-        Self { root, base, lake_id, settings }
+        Self {
+            root,
+            base,
+            lake_id,
+            former_ids: Vec::new(),
+            is_shared: false,
+            original: None,
+            settings,
+        }
+    }
+
+    /// What a backup of this lake, with its catalog at this path, has set or has not.
+    pub(crate) fn settings_of_backup(
+        &self,
+        catalog: &Path,
+    ) -> Result<Vec<(&'static str, Option<String>)>> {
+        let mut settings =
+            Self::for_new(catalog, DATA_FOLDER, None, id_in(catalog, self.lake_id))?.settings;
+        settings.push((FORMER_IDS_KEY, id_list(&[&self.former_ids[..], &[self.lake_id]].concat())));
+        let removed = [COPIED_FROM_KEY, SHARED_PATH_KEY].map(|key| (key, None));
+        Ok(settings.into_iter().map(|(key, value)| (key, Some(value))).chain(removed).collect())
+    }
+
+    /// Whether a file with this id, in this data path, is the lake's own.
+    pub(crate) fn has_had_id(&self, id: Uuid) -> bool {
+        id == self.lake_id || self.former_ids.contains(&id)
+    }
+
+    /// Refuses to add files to the data of the lake that this one was copied from.
+    pub(crate) fn check_is_own(&self) -> Result<()> {
+        let Some(original) = &self.original else { return Ok(()) };
+        Err(Error::invalid(format!(
+            "this catalog is a copy of {}, whose data folder {} it still names",
+            original.display(),
+            self.root
+        ))
+        .with_hint("make a copy with data of its own by lake backup, or say where to write with --data-path"))
     }
 
     fn keep_beside(&mut self, beside: &str) {
@@ -123,12 +216,23 @@ fn lake_id(path: &Path, catalog: &Catalog, options: &Options) -> Result<Uuid> {
             .map(|schema| schema.uuid)
             .unwrap_or_default(),
     };
+    Ok(id_in(path, seed))
+}
+
+fn id_list(ids: &[Uuid]) -> String {
+    ids[ids.len().saturating_sub(FORMER_IDS)..]
+        .iter()
+        .map(Uuid::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+fn id_in(path: &Path, seed: Uuid) -> Uuid {
     let digest = Sha256::new()
         .chain_update(seed)
         .chain_update(path.as_os_str().as_encoded_bytes())
         .finalize();
-    Ok(uuid::Builder::from_custom_bytes(digest.first_chunk().copied().unwrap_or_default())
-        .into_uuid())
+    uuid::Builder::from_custom_bytes(digest.first_chunk().copied().unwrap_or_default()).into_uuid()
 }
 
 /// DuckDB takes a relative data path from its working directory. Find the one where the files are.

@@ -150,11 +150,18 @@ impl From<DataFusionError> for Error {
             return ours.clone();
         }
         let root = error.find_root();
+        if let DataFusionError::ResourcesExhausted(_) = root {
+            return Self::new(
+                ErrorKind::OutOfMemory,
+                "the statement does not fit under the memory limit",
+            )
+            .with_hint("raise it with --memory-limit, or work on fewer rows at once");
+        }
         let kind = match root {
             DataFusionError::NotImplemented(_) => ErrorKind::Unsupported,
             DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => ErrorKind::Internal,
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => ErrorKind::Io,
-            DataFusionError::ResourcesExhausted(_) | DataFusionError::External(_) => ErrorKind::Io,
+            DataFusionError::External(_) => ErrorKind::Io,
             _ => ErrorKind::InvalidInput,
         };
         let message = root.message();

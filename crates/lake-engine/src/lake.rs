@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use crate::data_path::DataPath;
 use crate::runtime::blocking;
 use crate::settings::Settings;
-use crate::storage::Storage;
-use crate::{At, OpenOptions, Reader, Result, Session, Transaction};
+use crate::storage::{Storage, Writers};
+use crate::{At, Maintenance, OpenOptions, Reader, Result, Session, Transaction};
 
 /// An open lake. Clones share it, and it holds no lock between calls.
 #[derive(Clone)]
@@ -24,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) catalog: Catalog,
     pub(crate) data: DataPath,
     pub(crate) storage: Storage,
+    pub(crate) writers: Writers,
     pub(crate) options: OpenOptions,
     /// The last snapshot that was committed through this handle.
     pub(crate) last_commit: Mutex<Option<SnapshotId>>,
@@ -54,6 +55,11 @@ impl Lake {
     /// Starts a SQL session.
     pub fn session(&self) -> Session {
         Session::new(Settings::new(self))
+    }
+
+    /// Starts maintenance.
+    pub fn maintenance(&self) -> Maintenance {
+        self.session().maintenance()
     }
 
     /// Reads the snapshot that is the latest at the time of each call.

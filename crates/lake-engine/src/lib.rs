@@ -30,6 +30,7 @@
 //! - A [`Reader`] reads one snapshot: its tables, their labels and files, and the history so far,
 //!   down to each changed cell.
 //! - A [`Session`] is one connection's worth of SQL, with `BEGIN` and `COMMIT`.
+//! - [`Maintenance`] flushes, compacts, expires and deletes, and [`Lake::backup`] copies.
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
 //!
@@ -38,7 +39,9 @@
 
 mod add_files;
 mod amend;
+mod backup;
 mod catalogs;
+mod copies;
 mod data_path;
 mod diff;
 mod error;
@@ -49,12 +52,15 @@ mod inspect;
 mod keyed;
 mod lake;
 mod location;
+mod maintenance;
+mod memory;
 mod names;
 mod open;
 mod options;
 mod params;
 mod pipe;
 mod position;
+mod progress;
 mod reader;
 mod register;
 mod restore;
@@ -73,6 +79,7 @@ mod write;
 
 pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
+pub use backup::Backup;
 pub use datafusion;
 pub use datafusion::arrow;
 pub use diff::DiffOptions;
@@ -87,12 +94,14 @@ pub use lake::Lake;
 pub use lake_formats::{Format, ReadOptions, WriteOptions};
 pub use lake_spec::ErrorKind;
 pub use lake_spec::arrow::LABEL_KEY;
+pub use maintenance::{CheckpointStep, Cutoff, Maintained, Maintenance, MergeOptions, Repacked};
 pub use names::TableName;
 pub use object_store;
 pub use open::OpenOptions;
 pub use options::{OptionInfo, OptionScope};
 pub use params::Params;
 pub use position::Position;
+pub use progress::Progress;
 pub use reader::{At, Reader};
 pub use restore::Restored;
 pub use retries::Retries;

@@ -6,7 +6,8 @@ use lake_spec::url_scheme;
 
 use crate::{Error, ErrorKind, Result};
 
-const CATALOG_FILE: &str = "catalog.sqlite";
+pub(crate) const CATALOG_FILE: &str = "catalog.sqlite";
+pub(crate) const DATA_FOLDER: &str = "data/";
 
 /// Where a new lake goes.
 pub(crate) struct NewLake {
@@ -87,7 +88,7 @@ pub(crate) fn plan_new(location: &Path) -> Result<NewLake> {
         true => {
             (path.to_owned(), format!("{}.files/", path.file_name().unwrap_or_default().display()))
         }
-        false => (path.join(CATALOG_FILE), "data/".into()),
+        false => (path.join(CATALOG_FILE), DATA_FOLDER.into()),
     };
     if catalog.exists() {
         let message = format!(

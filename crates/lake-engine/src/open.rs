@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use lake_catalog::{Access, Catalog, Change, ChangeSet, CommitInfo, RetryPolicy, Schema};
+use lake_catalog::{Access, Catalog, Change, ChangeSet, CommitInfo, RetryPolicy, Schema, Watcher};
 use lake_spec::{SchemaId, StoredPath};
 use object_store::ObjectStore;
 use uuid::Uuid;
 
 use crate::data_path::{DataPath, real_path};
+use crate::maintenance::is_lake_name;
+use crate::memory::Memory;
 use crate::names::DEFAULT_SCHEMA;
+use crate::progress::Listener;
 use crate::runtime::blocking;
 use crate::settings::Settings;
-use crate::storage::Storage;
-use crate::{Error, ErrorKind, Lake, Result, Session, location};
+use crate::storage::{Storage, Writers};
+use crate::{Error, ErrorKind, Lake, Progress, Result, Session, location};
 
 /// How to open or create a lake.
 ///
@@ -41,6 +44,9 @@ pub struct OpenOptions {
     pub(crate) retry: RetryPolicy,
     pub(crate) clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     pub(crate) ids: Arc<dyn Fn() -> Uuid + Send + Sync>,
+    pub(crate) memory: Memory,
+    pub(crate) progress: Listener,
+    watcher: Option<Watcher>,
     data_path: Option<String>,
     stores: Vec<(String, Arc<dyn ObjectStore>)>,
     /// The folder of a temporary lake, which goes with the last handle on it.
@@ -55,6 +61,9 @@ impl Default for OpenOptions {
             retry: RetryPolicy::default(),
             clock: Arc::new(SystemTime::now),
             ids: Arc::new(Uuid::now_v7),
+            memory: Memory::default(),
+            progress: Arc::new(|_| {}),
+            watcher: None,
             data_path: None,
             stores: Vec::new(),
             _temporary: None,
@@ -131,6 +140,31 @@ impl OpenOptions {
         self
     }
 
+    /// About how many bytes all work on the lake may hold in memory, and at least 64 MiB.
+    ///
+    /// Beyond it, rows spill to the system's temporary folder. By default all lakes of the process
+    /// share 80% of the memory of the machine, or of its container.
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.memory = Memory::new(bytes);
+        self
+    }
+
+    /// Who is told how far maintenance and backups have come.
+    pub fn progress(mut self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.progress = Arc::new(listener);
+        self
+    }
+
+    /// For tests: each step in the catalog fails if `watcher` does. It is given the step's SQL.
+    #[doc(hidden)]
+    pub fn watch_catalog(
+        mut self,
+        watcher: impl Fn(&str) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.watcher = Some(Arc::new(move |sql| Ok(watcher(sql)?)));
+        self
+    }
+
     /// Opens a lake by its folder, its SQLite catalog file, or `ducklake:sqlite:PATH`.
     pub async fn open(self, location: impl AsRef<Path>) -> Result<Lake> {
         let location = location.as_ref().to_owned();
@@ -184,7 +218,17 @@ impl OpenOptions {
         let path = real_path(&new.catalog)?;
         let data =
             DataPath::for_new(&path, &new.data_folder, self.data_path.as_deref(), (self.ids)())?;
-        let root = Storage::new(&self.stores, &data.base).locate(&format!("{}x", data.root))?;
+        let storage = Storage::new(&self.stores, &data.base);
+        let root = storage.locate(&format!("{}x", data.root))?;
+        let found = tokio::runtime::Handle::current().block_on(storage.list(&data.root))?;
+        if let Some(file) = found.iter().find(|file| is_lake_name(&file.path)) {
+            let message = format!(
+                "the data path {} has files of another lake, such as {}",
+                data.root, file.path
+            );
+            return Err(Error::new(ErrorKind::AlreadyExists, message)
+                .with_hint("choose another: DuckDB's maintenance of either lake would delete the other's files"));
+        }
         for folder in
             [Some(path.as_path()), root.local_path()].into_iter().flatten().filter_map(Path::parent)
         {
@@ -223,13 +267,17 @@ impl OpenOptions {
         Ok(self.into_lake(path, catalog, data))
     }
 
-    fn into_lake(self, path: PathBuf, catalog: Catalog, data: DataPath) -> Lake {
+    fn into_lake(self, path: PathBuf, mut catalog: Catalog, data: DataPath) -> Lake {
         let storage = Storage::new(&self.stores, &data.base);
+        let folder =
+            storage.locate(&data.root).ok().and_then(|root| root.local_path().map(Path::to_owned));
+        self.watcher.iter().for_each(|watcher| catalog.watch(Arc::clone(watcher)));
         Lake(Arc::new(crate::lake::Shared {
             path,
             catalog,
             data,
             storage,
+            writers: Writers::new(folder),
             options: self,
             last_commit: None.into(),
         }))

@@ -170,7 +170,7 @@ impl Kind {
     }
 }
 
-fn bytes(text: &str) -> Option<u64> {
+pub(crate) fn bytes(text: &str) -> Option<u64> {
     let (number, unit) =
         text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
     let unit = unit.trim_end_matches('s');
@@ -201,6 +201,10 @@ impl Scope {
 
     pub(crate) fn inlining_limit(&self, table: &Table) -> Result<usize> {
         Ok(self.option(table, "data_inlining_row_limit")?.unwrap_or(10))
+    }
+
+    pub(crate) fn target_file_size(&self, table: &Table) -> Result<usize> {
+        Ok(self.option(table, "target_file_size")?.unwrap_or(1 << 29))
     }
 
     pub(crate) fn check_not_encrypted(&self) -> Result<()> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{DataFrame, SessionContext};
 use lake_spec::SnapshotId;
 
@@ -64,7 +65,10 @@ impl Reader {
     /// A table or a view, with its columns in the catalog's spelling and its labels in their metadata.
     pub async fn table(&self, name: impl Into<TableName>) -> Result<DataFrame> {
         let (name, scope) = (name.into(), self.scope().await?);
-        let context = SessionContext::new_with_state(runtime::datafusion());
+        let state = SessionStateBuilder::new_from_existing(runtime::datafusion());
+        let context = SessionContext::new_with_state(
+            state.with_runtime_env(self.lake.0.options.memory.runtime()?).build(),
+        );
         if scope.find_view(&name).is_some() {
             return Ok(context.read_table(register::view(&scope, &name).await?)?);
         }

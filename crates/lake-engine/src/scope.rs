@@ -31,16 +31,21 @@ impl Scope {
     }
 
     pub(crate) fn load_blocking(lake: &Lake, at: Option<At>) -> Result<Self> {
-        let state = lake.0.catalog.state(at.map(|at| at.0))?;
-        let changes = Arc::new(ChangeSet::new(Arc::clone(&state.objects)));
         Ok(Self {
+            is_pinned: at.is_some(),
+            ..Self::of(lake, lake.0.catalog.state(at.map(|at| at.0))?)
+        })
+    }
+
+    pub(crate) fn of(lake: &Lake, state: State) -> Self {
+        Self {
             name: CATALOG_NAME.into(),
             lake: lake.clone(),
+            changes: Arc::new(ChangeSet::new(Arc::clone(&state.objects))),
             state,
-            changes,
             deleted: BTreeMap::new(),
-            is_pinned: at.is_some(),
-        })
+            is_pinned: false,
+        }
     }
 
     /// The same lake at an earlier snapshot.

@@ -5,7 +5,9 @@ use futures::TryStreamExt;
 use crate::names::TEMPORARY_CATALOG;
 use crate::settings::{FileGate, Settings};
 use crate::sql::Control;
-use crate::{At, Commit, Error, Params, Result, Retries, Rows, Statement, Transaction};
+use crate::{
+    At, Commit, Error, Maintenance, Params, Result, Retries, Rows, Statement, Transaction,
+};
 
 /// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits, and
 /// is run again if another commit conflicts with it.
@@ -44,6 +46,8 @@ pub struct Outcome {
     pub counts: Option<RowCounts>,
     /// The commit, if the statement was a write outside a transaction, or was `COMMIT`.
     pub commit: Option<Commit>,
+    /// The commits that a call for maintenance has made on its own.
+    pub maintenance: Vec<Commit>,
     /// What the user should know, such as how a file was read.
     pub notes: Vec<String>,
 }
@@ -125,6 +129,11 @@ impl Session {
         Transaction::new(self.settings.clone())
     }
 
+    /// Starts maintenance of its current lake, under this session's settings.
+    pub fn maintenance(&self) -> Maintenance {
+        Maintenance::new(self.settings.clone(), &self.settings.current.catalog)
+    }
+
     /// For running a transaction again after a conflict, as often as this session's settings allow.
     pub fn retries(&self) -> Retries {
         Retries(self.settings.retry)
@@ -172,6 +181,7 @@ impl Session {
             (Some(Control::Begin), None) => {
                 let mut transaction = self.begin();
                 transaction.catalogs().await?;
+                transaction.has_begin = true;
                 self.open = Some(transaction);
                 Ok(Outcome::default())
             }

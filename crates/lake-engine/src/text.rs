@@ -15,6 +15,12 @@ pub fn time(time: SystemTime) -> String {
     Time::from(time).to_string()
 }
 
+/// Reads a number of bytes, such as `500MB` or `2 GiB`.
+pub fn parse_size(text: &str) -> Result<u64> {
+    crate::options::bytes(&lake_spec::fold(text.trim()))
+        .ok_or_else(|| crate::Error::invalid(format!("{text} is not a size such as 500MB or 2GiB")))
+}
+
 /// The text of each cell, row by row. NULL is `None`.
 pub fn cells(batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>> {
     map_cells(batch, Value::to_text)

@@ -47,7 +47,7 @@ pub struct Transaction {
     pub(crate) settings: Settings,
     pub(crate) info: CommitInfo,
     /// Its view of each attached lake.
-    lakes: Vec<Pending>,
+    pub(crate) lakes: Vec<Pending>,
     /// The names of those that it has written to.
     pub(crate) written: Vec<String>,
     began: Option<Time>,
@@ -57,6 +57,8 @@ pub struct Transaction {
     /// The reason that a write gives for itself, which counts if it is the only one.
     pub(crate) default_message: Option<String>,
     writes: usize,
+    /// Whether SQL's `BEGIN` started it, and so a `ROLLBACK` may end it.
+    pub(crate) has_begin: bool,
 }
 
 /// What a commit did.
@@ -85,7 +87,7 @@ impl Commit {
         self.changed
     }
 
-    /// A sentence on each option that it set and each snapshot that it amended. Those make no snapshot.
+    /// A sentence on each change that makes no snapshot, such as an option, an amendment or an expiry.
     pub fn events(&self) -> &[String] {
         &self.events
     }
@@ -113,6 +115,7 @@ impl Transaction {
             has_read_pipe: false,
             default_message: None,
             writes: 0,
+            has_begin: false,
         }
     }
 

@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Corrupt,
     /// The disk, the object store or the catalog's database failed.
     Io,
+    /// The work does not fit under the memory limit. Raise it, or do less at once.
+    OutOfMemory,
     /// A fault in this software. Please report it.
     Internal,
 }

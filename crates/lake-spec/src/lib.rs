@@ -35,7 +35,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
 pub use names::{fold, quote_name, quote_text, same_name, split_list, split_name, sql_name};
 pub use partition::{PartitionKey, Transform};
-pub use path::{StoredPath, is_absolute, url_scheme};
+pub use path::{StoredPath, file_name, is_absolute, url_scheme};
 pub use stats::{ColumnStats, TableColumnStats};
 pub use text::Time;
 pub use types::{ColumnType, TimeUnit};
@@ -53,3 +53,7 @@ pub const ROW_ID_NAME: &str = "_ducklake_internal_row_id";
 pub const SNAPSHOT_ID_FIELD: ColumnId = ColumnId(2_147_483_539);
 /// Name of the column with the id [`SNAPSHOT_ID_FIELD`].
 pub const SNAPSHOT_ID_NAME: &str = "_ducklake_internal_snapshot_id";
+/// The field id of our own column, for the snapshot that wrote a row that has changed files since.
+pub const WRITTEN_BY_FIELD: ColumnId = ColumnId(2_147_483_400);
+/// The name of that column.
+pub const WRITTEN_BY_NAME: &str = "_lake_written_snapshot_id";

@@ -24,10 +24,21 @@ impl StoredPath {
         Self::relative(if safe { format!("{name}/") } else { format!("{uuid}/") })
     }
 
+    /// This link and the next as one.
+    #[must_use]
+    pub fn join(&self, next: &Self) -> Self {
+        Self { path: next.under(&self.path), is_relative: self.is_relative && next.is_relative }
+    }
+
     /// The full path below `parent`, by plain concatenation as DuckDB does it.
     pub fn under(&self, parent: &str) -> String {
         if self.is_relative { format!("{parent}{}", self.path) } else { self.path.clone() }
     }
+}
+
+/// What follows the last separator.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// The `s3` of `s3://bucket/key`, or `None` if the path is no URL.

@@ -1,6 +1,9 @@
 //! The seam between the catalog's queries and the database that runs them.
 
 pub(crate) mod sqlite;
+pub(crate) mod watched;
+
+use std::path::Path;
 
 use lake_spec::{ColumnId, ColumnType, Error, FileId, Result, SchemaId, SnapshotId, TableId, Time};
 
@@ -24,6 +27,12 @@ pub(crate) trait Backend: Send {
     fn rollback(&mut self) -> Result<()>;
 
     fn has_table(&mut self, name: &str) -> Result<bool>;
+
+    /// Outside a transaction: leaves no trace of deleted rows in the database's files.
+    fn scrub(&mut self) -> Result<()>;
+
+    /// Outside a transaction: replaces all that a SQLite file holds with one moment of this database.
+    fn copy_to(&mut self, path: &Path) -> Result<()>;
 
     /// The type with which a column for such values is declared.
     fn declared_type(&self, column_type: &ColumnType) -> &'static str;

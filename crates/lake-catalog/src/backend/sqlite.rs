@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use lake_spec::{ColumnType, Error, ErrorKind, Result};
+use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
@@ -113,6 +114,14 @@ fn is_on_network(path: &Path, mounts: &str) -> bool {
         || mount.is_some_and(|(_, kind)| NETWORK.iter().any(|name| kind.starts_with(name)))
 }
 
+fn locked(path: &Path) -> Error {
+    Error::new(
+        ErrorKind::Busy,
+        format!("the catalog {} is locked by another program", path.display()),
+    )
+    .hint("try again when that program has ended its transaction")
+}
+
 fn explain(error: &rusqlite::Error, path: &Path) -> Error {
     let name = path.display();
     match error.sqlite_error_code() {
@@ -124,8 +133,7 @@ fn explain(error: &rusqlite::Error, path: &Path) -> Error {
             Error::invalid(format!("{name} is not a lake's catalog: it is not a SQLite file"))
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
-            Error::new(ErrorKind::Busy, format!("the catalog {name} is locked by another program"))
-                .hint("try again when that program has ended its transaction")
+            locked(path)
         }
         Some(ErrorCode::DatabaseCorrupt) => {
             Error::corrupt(format!("the catalog {name} is damaged or cut short: {error}"))
@@ -218,6 +226,27 @@ impl Backend for Sqlite {
     fn has_table(&mut self, name: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = $1";
         Ok(!self.query(sql, cells![name])?.is_empty())
+    }
+
+    fn scrub(&mut self) -> Result<()> {
+        self.run("VACUUM")?;
+        match self.query("PRAGMA wal_checkpoint(TRUNCATE)", &[])?.first().map(|row| row.get(0)) {
+            Some(Ok(true)) => Err(locked(&self.path)),
+            _ => Ok(()),
+        }
+    }
+
+    fn copy_to(&mut self, path: &Path) -> Result<()> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        // In one step, which holds one read lock, and so never starts again for a writer.
+        let copy = connect(path, flags, Access::ReadWrite)
+            .and_then(|mut target| Backup::new(&self.connection, &mut target)?.step(-1));
+        match copy.map_err(|error| explain(&error, path))? {
+            StepResult::Done if !self.is_stale() => {
+                Self::open(path, Access::ReadWrite)?.prepare_new()
+            }
+            _ => Err(locked(path)),
+        }
     }
 
     fn declared_type(&self, column_type: &ColumnType) -> &'static str {

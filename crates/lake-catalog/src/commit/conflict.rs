@@ -91,6 +91,22 @@ fn broken_requirement(changes: &ChangeSet, record: &SnapshotRecord) -> Option<Su
     })
 }
 
+/// A repack knows exactly what it has read, and so can pass changes to the table's other files.
+pub(super) fn check_repacks(
+    db: &mut dyn Backend,
+    objects: &Objects,
+    changes: &ChangeSet,
+) -> Result<()> {
+    for change in changes.changes() {
+        if let Change::Repack(repack) = change
+            && !repack.holds(db, objects)?
+        {
+            return Err(conflict(format!("table {} was changed meanwhile", repack.table.name)));
+        }
+    }
+    Ok(())
+}
+
 /// The snapshot in which someone else has registered the same file.
 fn registered_since(
     db: &mut dyn Backend,

@@ -1,12 +1,24 @@
 //! The catalog rows for new data: files, inlined rows and statistics.
 
 use lake_spec::{
-    Column, ColumnId, ColumnType, Error, ErrorKind, Result, TableColumnStats, TableId,
+    Column, ColumnId, ColumnType, Error, ErrorKind, FileId, Result, SnapshotId, TableColumnStats,
+    TableId,
 };
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
 use crate::{MappedField, NewFile, NewRows, Stats, Table, inlined, mapping};
+
+/// What `ducklake_data_file` has beyond the file itself.
+pub(super) struct FileRow {
+    pub(super) id: FileId,
+    pub(super) begin_snapshot: SnapshotId,
+    pub(super) end_snapshot: Option<SnapshotId>,
+    pub(super) partial_max: Option<SnapshotId>,
+    pub(super) partition_id: Option<i64>,
+    pub(super) row_id_start: Option<i64>,
+    pub(super) mapping_id: Option<i64>,
+}
 
 impl<'a> Writer<'a> {
     /// The real id and the definition of a table that gets rows.
@@ -24,27 +36,54 @@ impl<'a> Writer<'a> {
         let (stats, rows) = (file.stats_in(now), file.record_count);
         let new_ids = if file.has_row_ids { 0 } else { rows };
         let first_id = self.count_rows(table, &now.columns, [rows, new_ids, file.size], &stats)?;
-        let partition = self.add_partition_values(table, now, id, file)?;
+        let row = FileRow {
+            id: FileId(id),
+            begin_snapshot: self.snapshot.id,
+            end_snapshot: None,
+            partial_max: None,
+            partition_id: self.partition_id(table, now, file)?,
+            // With a first id, DuckDB's merge would number the rows anew.
+            row_id_start: Some(first_id).filter(|_| !file.has_row_ids),
+            mapping_id: mapping,
+        };
+        self.add_file_row(table, now, file, &row)
+    }
+
+    pub(super) fn add_file_row(
+        &mut self,
+        table: TableId,
+        now: &Table,
+        file: &NewFile,
+        row: &FileRow,
+    ) -> Result<()> {
+        let (id, stats) = (row.id, file.stats_in(now));
+        for (value, index) in
+            file.partition.iter().zip(0_i64..).filter(|_| row.partition_id.is_some())
+        {
+            self.db.insert(
+                "ducklake_file_partition_value",
+                cells![id, table, index, value.as_deref()],
+            )?;
+        }
         self.db.insert(
             "ducklake_data_file",
             cells![
                 id,
                 table,
-                self.snapshot.id,
-                Cell::Null,
+                row.begin_snapshot,
+                row.end_snapshot,
                 Cell::Null,
                 &*file.path.path,
                 file.path.is_relative,
                 "parquet",
-                rows,
+                file.record_count,
                 file.size,
                 file.footer_size,
-                // With a first id, DuckDB's merge would number the rows anew.
-                Some(first_id).filter(|_| !file.has_row_ids),
-                partition,
+                row.row_id_start,
+                row.partition_id,
                 Cell::Null,
-                mapping,
-                Cell::Null,
+                row.mapping_id,
+                row.partial_max,
             ],
         )?;
         for leaf in now.columns.iter().flat_map(Column::leaves) {
@@ -78,20 +117,10 @@ impl<'a> Writer<'a> {
         mapping::insert(self.db, mapping, (id, table), fields).map(|()| mapping)
     }
 
-    /// Returns the id of the partitioning, if the file follows the one that its table has.
-    fn add_partition_values(
-        &mut self,
-        id: TableId,
-        table: &Table,
-        file_id: i64,
-        file: &NewFile,
-    ) -> Result<Option<i64>> {
+    /// The id of the partitioning, if the file follows the one that its table has.
+    fn partition_id(&mut self, id: TableId, table: &Table, file: &NewFile) -> Result<Option<i64>> {
         if file.partition.is_empty() || file.table.partition_keys != table.partition_keys {
             return Ok(None);
-        }
-        for (value, index) in file.partition.iter().zip(0_i64..) {
-            let row = cells![file_id, id, index, value.as_deref()];
-            self.db.insert("ducklake_file_partition_value", row)?;
         }
         let sql = "SELECT partition_id FROM ducklake_partition_info \
                    WHERE table_id = $1 AND end_snapshot IS NULL";

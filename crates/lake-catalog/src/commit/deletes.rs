@@ -1,6 +1,6 @@
 //! The catalog rows for deletes.
 
-use lake_spec::{Error, ErrorKind, FileId, Result, SnapshotId, TableId, quote_name};
+use lake_spec::{Error, ErrorKind, FileId, Result, SnapshotId, StoredPath, TableId, quote_name};
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
@@ -51,6 +51,16 @@ impl Writer<'_> {
         } else {
             self.end_delete_files(delete)?;
         }
+        self.add_delete_file_row(table, delete.file, (begin, None), file)
+    }
+
+    pub(super) fn add_delete_file_row(
+        &mut self,
+        table: TableId,
+        data_file: FileId,
+        (begin, end): (SnapshotId, Option<SnapshotId>),
+        file: &NewDeleteFile,
+    ) -> Result<()> {
         let id = self.next_file_id();
         self.db.insert(
             "ducklake_delete_file",
@@ -58,8 +68,8 @@ impl Writer<'_> {
                 id,
                 table,
                 begin,
-                Cell::Null,
-                delete.file,
+                end,
+                data_file,
                 &*file.path,
                 true,
                 if file.is_deletion_vector { "puffin" } else { "parquet" },
@@ -73,7 +83,7 @@ impl Writer<'_> {
     }
 
     /// Schedules a delete file for deletion, and returns the snapshot with which it began.
-    fn release_delete_file(&mut self, table: TableId, id: FileId) -> Result<SnapshotId> {
+    pub(super) fn release_delete_file(&mut self, table: TableId, id: FileId) -> Result<SnapshotId> {
         let sql = "SELECT path, path_is_relative, begin_snapshot FROM ducklake_delete_file \
                    WHERE delete_file_id = $1";
         let objects = self.commit.changes.objects();
@@ -81,10 +91,11 @@ impl Writer<'_> {
             .zip(objects.table_by_id(table))
             .ok_or_else(|| Error::corrupt(format!("the catalog has lost delete file {id}")))?;
         // The schedule's paths are relative to the data path.
-        let parts =
-            [&objects.schema_by_id(table.schema_id)?.path, &table.path, &stored_path(&row, 0)?];
-        let path = parts.iter().fold(String::new(), |parent, part| part.under(&parent));
-        let is_relative = parts.iter().all(|part| part.is_relative);
+        let StoredPath { path, is_relative } = objects
+            .schema_by_id(table.schema_id)?
+            .path
+            .join(&table.path)
+            .join(&stored_path(&row, 0)?);
         self.db.insert(
             "ducklake_files_scheduled_for_deletion",
             cells![id, path, is_relative, self.snapshot.time],

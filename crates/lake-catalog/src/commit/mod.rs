@@ -5,6 +5,7 @@ mod conflict;
 mod data;
 mod ddl;
 mod deletes;
+mod repack;
 mod writer;
 
 use std::time::Duration;
@@ -16,7 +17,7 @@ use crate::backend::Backend;
 use crate::events::Recorder;
 use crate::{
     Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State, layout,
-    options, snapshots,
+    maintenance, options, snapshots,
 };
 
 /// Who made a commit, and why.
@@ -62,9 +63,9 @@ pub struct Commit<'a> {
 /// What a commit did.
 #[derive(Debug)]
 pub struct Committed {
-    /// The new snapshot, unless only options were set or snapshots amended.
+    /// The new snapshot, unless none of the changes needs one.
     pub record: Option<SnapshotRecord>,
-    /// A sentence on each of those.
+    /// A sentence on each that needs none.
     pub events: Vec<String>,
 }
 
@@ -94,12 +95,17 @@ impl Catalog {
         commit: &Commit<'_>,
     ) -> Result<Committed> {
         let (options, head) = (self.load_options(db)?, snapshots::find(db, None)?);
+        // As they are, and as the transaction has set them.
+        check_attribution(&options, base, commit)?;
+        check_attribution(&base.options, base, commit)?;
         if commit.changes.changes().iter().any(Change::needs_snapshot) {
-            // As they are, and as the transaction has set them.
-            check_attribution(&options, base, commit)?;
-            check_attribution(&base.options, base, commit)?;
+            let paths: Vec<_> = commit.changes.changes().iter().flat_map(Change::paths).collect();
+            maintenance::check_not_deleted(db, &paths)?;
             conflict::check_options(&options, base, commit.changes)?;
-            if head.id != base.snapshot.id {
+            if commit.changes.changes().iter().all(|change| matches!(change, Change::Repack(_))) {
+                let objects = self.objects(db, &head)?;
+                conflict::check_repacks(db, &objects, commit.changes)?;
+            } else if head.id != base.snapshot.id {
                 self.check_conflicts(db, base, commit.changes)?;
             }
         }
@@ -116,14 +122,19 @@ fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Re
         let value = match (table, both.iter().find_map(|objects| change.schema(objects))) {
             (Some(table), _) => options.of_table(KEY, table),
             (None, Some(schema)) => options.of_schema(KEY, schema),
+            (None, None) if matches!(change, Change::Expire(_) | Change::DeleteFiles(_)) => {
+                options.of_lake(KEY)
+            }
             (None, None) => None,
         };
         value == Some("true")
     };
+    // Their events say what was done, as the message of a flush does.
+    let needs_message = commit.changes.changes().iter().any(Change::needs_snapshot);
     let is_blank = |text: &Option<String>| text.as_ref().is_none_or(|text| text.trim().is_empty());
     if !commit.changes.changes().iter().any(is_required) {
         Ok(())
-    } else if is_blank(&commit.info.message) {
+    } else if needs_message && is_blank(&commit.info.message) {
         Err(Error::invalid(format!("the option {KEY} requires a message on this commit"))
             .hint("give one with -m, or with CALL lake.set_commit_message(author, message)"))
     } else if is_blank(&commit.info.author) {
@@ -171,6 +182,8 @@ fn write(
         match change {
             Change::SetOption(option) => option.write(db, &ids, &mut events)?,
             Change::Amend(amendment) => amendment.write(db, &mut events)?,
+            Change::Expire(ids) => maintenance::expire(db, ids, &mut events)?,
+            Change::DeleteFiles(deletion) => deletion.write(db, &mut events)?,
             _ => {}
         }
     }

@@ -60,7 +60,11 @@ impl<'a> Writer<'a> {
                 Change::DeleteInlined(table, begin, ids) => {
                     self.delete_inlined(*table, *begin, ids)
                 }
-                Change::SetOption(_) | Change::Amend(_) => Ok(()),
+                Change::Repack(repack) => self.repack(repack),
+                Change::SetOption(_)
+                | Change::Amend(_)
+                | Change::Expire(_)
+                | Change::DeleteFiles(_) => Ok(()),
             }?;
         }
         let changes = changes_made(changes, |id| self.real_id(id))?;
@@ -161,7 +165,11 @@ pub(super) fn changes_made(
                 (K::DeletedFromTable, id(table.0))
             }
             Change::DeleteInlined(table, ..) => (K::InlinedDelete, id(table.0)),
-            Change::SetOption(_) | Change::Amend(_) => continue,
+            Change::Repack(repack) => (repack.kind, id(repack.table.id.0)),
+            Change::SetOption(_)
+            | Change::Amend(_)
+            | Change::Expire(_)
+            | Change::DeleteFiles(_) => continue,
         };
         made.add(kind, subject);
     }

@@ -86,13 +86,21 @@ pub(super) async fn rows(reader: &Reader, args: &Args) -> Result<RecordBatch> {
         entries.extend(events.into_iter().map(Entry::from));
         entries.sort_by_key(|entry| entry.order);
     }
-    let listing = Listing::of(&entries)
+    listing(&entries, args.all)
+}
+
+pub(super) fn of_snapshots(snapshots: Vec<Snapshot>) -> Result<RecordBatch> {
+    listing(&snapshots.into_iter().map(Entry::from).collect::<Vec<_>>(), false)
+}
+
+fn listing(entries: &[Entry], with_extra_info: bool) -> Result<RecordBatch> {
+    let listing = Listing::of(entries)
         .number("snapshot_id", |entry| entry.snapshot_id)
         .time("snapshot_time", |entry| entry.time)
         .text("author", |entry| entry.author.as_ref())
         .text("commit_message", |entry| entry.message.as_ref())
         .text("changes", |entry| Some(&entry.changes));
-    if args.all {
+    if with_extra_info {
         listing.text("commit_extra_info", |entry| entry.extra_info.as_ref())
     } else {
         listing

@@ -2,17 +2,24 @@
 
 mod amend;
 mod apply;
+mod backup;
 mod changes;
+mod checkpoint;
+mod cleanup;
+mod compact;
 mod completions;
 mod demo;
 mod describe;
 mod diff;
+mod expire;
 mod export;
 mod files;
+mod flush;
 mod import;
 mod info;
 mod init;
 mod log;
+mod maintaining;
 mod option;
 mod reading;
 mod restore;
@@ -42,10 +49,21 @@ pub(crate) enum Command {
     Restore(restore::Args),
     Amend(amend::Args),
     Option(option::Args),
+    Flush(flush::Args),
+    Compact(compact::Args),
+    Expire(expire::Args),
+    Cleanup(cleanup::Args),
+    Checkpoint(checkpoint::Args),
+    Backup(backup::Args),
     Completions(completions::Args),
 }
 
 impl Command {
+    /// The shell answers Ctrl-C in its own way.
+    pub(crate) fn is_shell(&self) -> bool {
+        matches!(self, Self::Sql(args) if args.is_shell())
+    }
+
     pub(crate) async fn run(self, global: &Global) -> Result {
         match self {
             Self::Demo(args) => demo::run(global, args).await,
@@ -64,6 +82,12 @@ impl Command {
             Self::Restore(args) => restore::run(global, args).await,
             Self::Amend(args) => amend::run(global, args).await,
             Self::Option(args) => option::run(global, args).await,
+            Self::Flush(args) => flush::run(global, args).await,
+            Self::Compact(args) => compact::run(global, args).await,
+            Self::Expire(args) => expire::run(global, args).await,
+            Self::Cleanup(args) => cleanup::run(global, args).await,
+            Self::Checkpoint(args) => checkpoint::run(global, args).await,
+            Self::Backup(args) => backup::run(global, args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

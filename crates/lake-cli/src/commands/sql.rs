@@ -33,12 +33,18 @@ pub(crate) struct Args {
     timing: bool,
 }
 
+impl Args {
+    pub(super) fn is_shell(&self) -> bool {
+        self.sql.is_none() && self.file.is_none() && std::io::stdin().is_terminal()
+    }
+}
+
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let runner = Runner { style: global.style(), timing: args.timing, keep_going: args.keep_going };
     let script = match (&args.sql, args.file.as_deref()) {
         (Some(sql), _) => Script::new(sql, None)?,
         (None, Some(path)) if *path != *"-" => Script::read(path)?,
-        (None, None) if std::io::stdin().is_terminal() => {
+        _ if args.is_shell() => {
             return shell::run(global.session().await?, runner, global.message.as_deref()).await;
         }
         (None, file) => {
@@ -78,6 +84,11 @@ async fn all_as_one(session: Session, runner: Runner, script: &Script) -> Result
             // Rows that are printed cannot be taken back.
             Err(error) if tally.queries == 0 && retries.again_after(&error).await => {
                 tell(format_args!("note: {}; running again", error.message()))
+            }
+            Ok(commit)
+                if tally.has_maintained && !commit.changed() && commit.events().is_empty() =>
+            {
+                return Ok(());
             }
             commit => return Ok(commit.map(|commit| confirm(&commit))?),
         }

@@ -2,6 +2,7 @@
 
 mod fitted;
 mod listing;
+pub(crate) mod progress;
 mod table;
 
 use std::io::{self, Write};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, StringViewArray, UInt64Array, new_null_array,
+    ArrayRef, AsArray, RecordBatch, StringViewArray, UInt64Array, new_null_array,
 };
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{Int64Type, SchemaRef};
@@ -59,10 +59,8 @@ impl Cells {
         });
 
         let mut lines = Vec::new();
-        for row in 0..batch.num_rows() {
-            if self.by.are_keys_unique
-                && numbers.iter().any(|side| side.is_valid(row) && side.value(row) > 1)
-            {
+        for (row, copies) in numbers[0].iter().zip(numbers[1]).map(<[_; 2]>::from).enumerate() {
+            if self.by.are_keys_unique && copies.iter().any(|nth| *nth > Some(1)) {
                 return Err(self.repeated(batch, row)?);
             }
             let line =
@@ -72,9 +70,9 @@ impl Cells {
                 Value::Struct(rest.iter().map(|place| values[side][*place][row].clone()).collect())
                     .to_text(row_type)
             };
-            if numbers[0].is_null(row) {
+            if copies[0].is_none() {
                 lines.push(line("insert", None, None, whole(1)));
-            } else if numbers[1].is_null(row) {
+            } else if copies[1].is_none() {
                 lines.push(line("delete", None, whole(0), None));
             } else {
                 for (places, differs) in

@@ -53,7 +53,7 @@ pub struct Event {
     pub after_snapshot: i64,
     /// Who did it.
     pub author: Option<String>,
-    /// One word for what happened: `moved`, `option` or `amended`.
+    /// One word for what happened: `moved`, `option`, `amended`, `expired` or `deleted`.
     pub kind: String,
     /// A sentence on what happened.
     pub detail: String,

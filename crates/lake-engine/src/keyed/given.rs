@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use futures::StreamExt;
+use datafusion::catalog::{MemTable, TableProvider};
+use futures::{StreamExt, TryStreamExt, stream};
 use lake_catalog::Table;
 use lake_spec::arrow::{check_cast, columns_of, schema};
 use lake_spec::{Column, ColumnType, same_name, sql_name};
@@ -11,17 +12,19 @@ use lake_spec::{Column, ColumnType, same_name, sql_name};
 use super::{ApplyMode, ApplyOptions};
 use crate::names::{find_column, unknown};
 use crate::pipe::Pipe;
-use crate::sql::{Keyed, make_names_distinct};
+use crate::sql::{Joins, Keyed, make_names_distinct};
 use crate::write::{Casts, blame, fit};
 use crate::{Error, Result, Rows, TableName};
 
-pub(super) fn prepare(
+/// Rows that fit in `buffer` bytes are held, and are then the side of the join that is hashed.
+pub(super) async fn prepare(
     table: &Table,
     name: &TableName,
     rows: Rows,
     options: &ApplyOptions,
+    buffer: usize,
     notes: &mut Vec<String>,
-) -> Result<Keyed> {
+) -> Result<(Keyed, Joins)> {
     let given = columns_of(&rows.schema());
     let (mut order, keys) =
         (key_places(table, name, &given, &options.by)?, options.by.len().max(1));
@@ -78,8 +81,23 @@ pub(super) fn prepare(
             arrays.collect::<Result<_>>()?,
         )?)
     };
-    let rows = Pipe::new(Rows::from_stream(schema, rows.map(conform))).into_table()?;
-    Ok(Keyed { rows, columns, keys, mode: options.mode, with_old_rows: options.dry_run })
+    let (mut rest, mut held, mut bytes) = (rows.map(conform), Vec::new(), 0);
+    while bytes <= buffer
+        && let Some(batch) = rest.try_next().await?
+    {
+        bytes += batch.get_array_memory_size();
+        held.push(batch);
+    }
+    let (rows, joins): (Arc<dyn TableProvider>, _) = if bytes <= buffer {
+        (Arc::new(MemTable::try_new(schema, vec![held])?), Joins::Hashed)
+    } else {
+        (
+            Pipe::new(Rows::from_stream(schema, stream::iter(held).map(Ok).chain(rest)))
+                .into_table()?,
+            Joins::Sorted,
+        )
+    };
+    Ok((Keyed { rows, columns, keys, mode: options.mode, with_old_rows: options.dry_run }, joins))
 }
 
 /// Where the keys are among the given columns.

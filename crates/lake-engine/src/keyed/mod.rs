@@ -118,10 +118,16 @@ impl Transaction {
         let name = scope.name_of(&table);
         let pending = (!options.dry_run).then(|| self.writable(&scope.name)).transpose()?;
 
-        let keyed = given::prepare(&table, &name, rows, options, &mut notes)?;
+        let buffer = catalogs.memory().buffer_size();
+        let (keyed, joins) =
+            given::prepare(&table, &name, rows, options, buffer, &mut notes).await?;
         let judge = Judge::new(&table, &name, keyed.columns[..keyed.keys].into(), options.skip);
-        let edits = judge
-            .pass(sql::plan_keyed(scope.clone(), Arc::clone(&table), keyed).await?.run().await?);
+        let edits = judge.pass(
+            sql::plan_keyed(scope.clone(), Arc::clone(&table), keyed)
+                .await?
+                .run_with(joins)
+                .await?,
+        );
         let changes = match pending {
             Some(pending) => {
                 // To the format two inserts never conflict, even of the one key that both found missing.

@@ -25,7 +25,7 @@ pub(crate) struct Deletes(pub(crate) BTreeMap<SnapshotId, RoaringTreemap>);
 
 impl Deletes {
     /// Those in the file's delete files and in the catalog.
-    pub(super) async fn all(file: &DataFile, storage: &Storage) -> Result<Self> {
+    pub(crate) async fn all(file: &DataFile, storage: &Storage) -> Result<Self> {
         let mut deletes = Self::in_files(file, storage).await?;
         for (position, snapshot) in &file.inlined_deletes {
             deletes.0.entry(*snapshot).or_default().insert(position.cast_unsigned());

@@ -9,11 +9,11 @@ use datafusion::arrow::compute::{FilterBuilder, FilterPredicate};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt};
-use lake_catalog::DataFile;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use lake_catalog::{Catalog, DataFile};
 use lake_formats::parquet::{Layout, decode_intervals, explain};
 use lake_spec::arrow::{Match, cast, repeat};
-use lake_spec::{Column, SNAPSHOT_ID_FIELD, sql_name};
+use lake_spec::{Column, FileId, SNAPSHOT_ID_FIELD, sql_name};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 
 use super::file_columns::{self, Origin};
@@ -21,8 +21,8 @@ use super::lifetimes::{Kept, Lifetimes};
 use super::spec::ScanSpec;
 use super::{Deletes, deletes, prune};
 use crate::rows::record_batch;
-use crate::storage::{Download, Storage};
-use crate::{Error, ErrorKind, Result};
+use crate::storage::Download;
+use crate::{Error, ErrorKind, Lake, Result};
 
 /// What to read of a file.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub(super) struct Request {
     pub(super) spec: Arc<ScanSpec>,
     /// A field for each of the spec's columns.
     pub(super) schema: SchemaRef,
-    pub(super) storage: Storage,
+    pub(super) lake: Lake,
     /// Row groups that cannot pass this are skipped.
     pub(super) predicate: Option<Arc<dyn PhysicalExpr>>,
     /// Only row groups that start among these bytes are read.
@@ -40,11 +40,11 @@ pub(super) struct Request {
 
 impl Request {
     /// Every row, and no columns.
-    pub(super) fn whole(spec: Arc<ScanSpec>, storage: Storage) -> Self {
+    pub(super) fn whole(spec: Arc<ScanSpec>, lake: Lake) -> Self {
         Self {
             spec,
             schema: Arc::new(Schema::empty()),
-            storage,
+            lake,
             predicate: None,
             bytes: 0..i64::MAX,
             batch_size: 8192,
@@ -55,17 +55,47 @@ impl Request {
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
-    let thing = format!("cannot read {}, a data file of {}", file.path, request.spec.table);
+    let (lake, spec, read) =
+        (request.lake.clone(), Arc::clone(&request.spec), Arc::new(file.clone()));
+    let blame = move |error| blame(error, lake.clone(), Arc::clone(&spec), Arc::clone(&read));
     // Parquet's decoders panic on some damaged bytes.
-    let damaged = |_| Err(Error::corrupt("the file is damaged"));
+    let damaged = || Error::corrupt("the file is damaged");
     let opened = AssertUnwindSafe(open(request, file)).catch_unwind().await;
-    let batches = opened
-        .unwrap_or_else(|_| Err(Error::corrupt("the file is damaged")))
-        .map_err(|e| e.context(&thing))?;
-    let batches = AssertUnwindSafe(batches).catch_unwind();
+    let batches = match opened.unwrap_or_else(|_| Err(damaged())) {
+        Ok(batches) => AssertUnwindSafe(batches).catch_unwind(),
+        Err(error) => return Err(blame(error).await),
+    };
     Ok(batches
-        .map(move |batch| batch.unwrap_or_else(damaged).map_err(|error| error.context(&thing)))
+        .map(move |batch| batch.unwrap_or_else(|_| Err(damaged())))
+        .or_else(move |error| blame(error).map(Err))
         .boxed())
+}
+
+/// A file that maintenance has deleted since the query began is no damage.
+async fn blame(error: Error, lake: Lake, spec: Arc<ScanSpec>, file: Arc<DataFile>) -> Error {
+    let (snapshot, table, read) = (spec.snapshot, &spec.table, Arc::clone(&file));
+    let is_listed = move |catalog: &Catalog| {
+        let mut ids = read.delete_files.iter().map(|file| file.id).chain([FileId(read.id)]);
+        let is_listed = read.id < 0 || ids.all(|id| catalog.has_file(id).unwrap_or(true));
+        if is_listed {
+            Ok(true)
+        } else {
+            catalog.state(Some(lake_catalog::At::Id(snapshot))).map(|_| false)
+        }
+    };
+    match lake.with_catalog(is_listed).await {
+        Ok(false) => Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "maintenance has replaced and deleted a file of {table} while it was being read"
+            ),
+        )
+        .with_hint("run the statement again"),
+        Err(expired) if expired.kind() == ErrorKind::NotFound => {
+            expired.context(format!("cannot read {table}"))
+        }
+        _ => error.context(format!("cannot read {}, a data file of {table}", file.path)),
+    }
 }
 
 async fn open(request: Request, file: DataFile) -> Result<Batches> {
@@ -73,7 +103,7 @@ async fn open(request: Request, file: DataFile) -> Result<Batches> {
         return Err(Error::unsupported("it is encrypted, and encrypted lakes are not supported"));
     }
     let mut download =
-        Download::new(request.storage.locate(&file.path)?, file.size, file.footer_size);
+        Download::new(request.lake.0.storage.locate(&file.path)?, file.size, file.footer_size);
     let mut layout = download.layout().await?;
     file_columns::identify(&mut layout.columns, &file)?;
     let mut groups = choose_row_groups(&request, &file, &layout)?;
@@ -99,7 +129,8 @@ async fn open(request: Request, file: DataFile) -> Result<Batches> {
     roots.sort_unstable();
     roots.dedup();
 
-    let lifetimes = Lifetimes::new(spec, &file, Deletes::all(&file, &request.storage).await?);
+    let lifetimes =
+        Lifetimes::new(spec, &file, Deletes::all(&file, &request.lake.0.storage).await?);
     groups.retain(|(_, positions)| lifetimes.may_keep(positions));
     let metadata = layout.reader_metadata();
     let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
@@ -198,7 +229,7 @@ impl Decoder {
 
         let stored = |index: usize| batch.column(self.roots.partition_point(|root| *root < index));
         let begins = self.snapshots.map(|index| deletes::integers(stored(index))).transpose()?;
-        let Kept { mask, changed_at } = self.lifetimes.keep(&positions, begins.as_ref());
+        let Kept { mask, changed_at, ended_at } = self.lifetimes.keep(&positions, begins.as_ref());
         // Before the cast, since a deleted value need not fit the type that its column has now.
         let filter = mask.map(|mask| FilterBuilder::new(&mask).optimize().build());
         let kept = |array: ArrayRef| match &filter {
@@ -219,6 +250,7 @@ impl Decoder {
             }
             Origin::Constant(value, column) => repeat(value, column, rows),
             Origin::ChangedAt => Ok(kept(Arc::new(changed_at.clone()))?),
+            Origin::EndedAt => Ok(kept(Arc::new(ended_at.clone()))?),
             Origin::Position(first) => {
                 let numbers = positions.clone().map(|position| position.wrapping_add(*first));
                 Ok(kept(Arc::new(Int64Array::from_iter_values(numbers)))?)

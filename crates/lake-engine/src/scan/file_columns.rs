@@ -3,7 +3,7 @@
 use lake_catalog::{DataFile, MappedField};
 use lake_spec::{
     Column, ColumnId, ColumnType, ROW_ID_FIELD, ROW_ID_NAME, SNAPSHOT_ID_FIELD, SNAPSHOT_ID_NAME,
-    Value, same_name, sql_name,
+    Value, WRITTEN_BY_FIELD, same_name, sql_name,
 };
 use percent_encoding::percent_decode_str;
 
@@ -19,6 +19,8 @@ pub(super) enum Origin {
     Position(i64),
     /// The snapshot under which the change feed lists each row.
     ChangedAt,
+    /// The snapshot that ended it.
+    EndedAt,
 }
 
 /// Gives a file's columns the ids of the table's.
@@ -114,13 +116,18 @@ pub(super) fn origin(
                 .ok_or_else(|| Error::corrupt("neither the file nor the catalog has its row ids"))?
         }
         ScanColumn::Virtual(Virtual::SnapshotId) if spec.feed.is_some() => Origin::ChangedAt,
-        ScanColumn::Virtual(id @ Virtual::SnapshotId) => stored(SNAPSHOT_ID_FIELD, id.column())
-            .unwrap_or_else(|| {
-                Origin::Constant(
-                    file.begin_snapshot.map_or(Value::Null, |id| Value::Integer(id.0.into())),
-                    id.column(),
-                )
-            }),
+        ScanColumn::Virtual(Virtual::EndedAt) if spec.feed.is_some() => Origin::EndedAt,
+        ScanColumn::Virtual(id @ Virtual::EndedAt) => Origin::Constant(Value::Null, id.column()),
+        ScanColumn::Virtual(id @ (Virtual::SnapshotId | Virtual::WrittenBy)) => {
+            stored(WRITTEN_BY_FIELD, id.column())
+                .or_else(|| stored(SNAPSHOT_ID_FIELD, id.column()))
+                .unwrap_or_else(|| {
+                    Origin::Constant(
+                        file.begin_snapshot.map_or(Value::Null, |id| Value::Integer(id.0.into())),
+                        id.column(),
+                    )
+                })
+        }
         ScanColumn::Virtual(name @ Virtual::Filename) => {
             Origin::Constant(Value::Text(file.path.clone()), name.column())
         }

@@ -57,6 +57,8 @@ pub(super) fn read(
                 Virtual::LastingId if kept.row.is_id_provisional => None,
                 Virtual::RowId | Virtual::LastingId => Some(kept.row.row_id),
                 Virtual::SnapshotId => kept.snapshot.map(|id| id.0),
+                Virtual::WrittenBy => kept.row.snapshot.map(|id| id.0),
+                Virtual::EndedAt => kept.row.end_snapshot.map(|id| id.0),
                 Virtual::Part => Some(kept.part.0),
                 Virtual::Position => Some(kept.position),
                 Virtual::Filename | Virtual::FileRowNumber => None,

@@ -8,7 +8,7 @@ use lake_spec::SnapshotId;
 use roaring::RoaringTreemap;
 
 use super::Deletes;
-use super::spec::{Feed, PartId, ScanSpec};
+use super::spec::{Feed, Listed, PartId, ScanSpec};
 
 pub(super) enum Lifetimes {
     Live {
@@ -30,11 +30,13 @@ pub(super) struct Kept {
     pub(super) mask: Option<BooleanArray>,
     /// For a feed, the snapshot under which it lists each row.
     pub(super) changed_at: Int64Array,
+    /// And the one that ended it.
+    pub(super) ended_at: Int64Array,
 }
 
 /// As far as the catalog can tell.
 pub(super) fn may_have_changes(file: &DataFile, feed: &Feed, last: SnapshotId) -> bool {
-    if !feed.is_deletions {
+    if feed.listed == Listed::Insertions {
         return file.partial_max.max(file.begin_snapshot) >= Some(feed.first);
     }
     let inlined = file.inlined_deletes.iter().map(|(_, snapshot)| *snapshot);
@@ -59,7 +61,7 @@ impl Lifetimes {
     /// Whether a row group is worth reading.
     pub(super) fn may_keep(&self, positions: &Range<i64>) -> bool {
         match self {
-            Self::Changed { feed, deletes, end, last, .. } if feed.is_deletions => {
+            Self::Changed { feed, deletes, end, last, .. } if feed.listed == Listed::Deletions => {
                 end.is_some_and(|end| feed.covers(end, *last))
                     || (deletes.0.iter()).any(|(id, rows)| {
                         feed.covers(*id, *last) && within(rows, positions).next().is_some()
@@ -83,7 +85,11 @@ impl Lifetimes {
                     deleted.for_each(|row| keep[row] = false);
                     keep.into()
                 });
-                Kept { mask, changed_at: Int64Array::new_null(0) }
+                Kept {
+                    mask,
+                    changed_at: Int64Array::new_null(0),
+                    ended_at: Int64Array::new_null(0),
+                }
             }
             Self::Changed { feed, deletes, begin, end, last } => {
                 let mut ends = vec![*end; rows];
@@ -92,6 +98,7 @@ impl Lifetimes {
                 {
                     within(deleted, positions).for_each(|row| ends[row] = Some(*id));
                 }
+                let ended_at = ends.iter().map(|end| end.map(|id| id.0)).collect();
                 let listed = ends.into_iter().enumerate().map(|(row, end)| {
                     let begin = begins.map_or(*begin, |begins| SnapshotId(begins.value(row)));
                     feed.lists(begin, end, *last).map(|id| id.0)
@@ -100,6 +107,7 @@ impl Lifetimes {
                 Kept {
                     mask: Some(changed_at.iter().map(|id| Some(id.is_some())).collect()),
                     changed_at,
+                    ended_at,
                 }
             }
         }

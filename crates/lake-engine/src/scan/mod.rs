@@ -19,5 +19,5 @@ mod table;
 pub(crate) use self::deletes::Deletes;
 pub(crate) use self::file_columns::hive_value;
 pub(crate) use self::source::describe_scans;
-pub(crate) use self::spec::{Feed, Part, PartId, Positions, ScanColumn, Virtual};
+pub(crate) use self::spec::{Feed, Listed, Part, PartId, Positions, ScanColumn, Virtual};
 pub(crate) use self::table::LakeTable;

@@ -58,6 +58,8 @@ impl LakeTable {
             let feed = spec.feed.insert(Feed { rewrites, ..feed.clone() });
             files.retain(|file| lifetimes::may_have_changes(file, feed, spec.snapshot));
         }
+        // So that a merged file stands where its rows stood.
+        files.sort_by_key(|file| file.begin_snapshot);
         spec.parts.extend(files.into_iter().map(Part::File));
         spec.parts.extend(inlined.into_iter().map(Part::Inlined));
         spec.parts.extend(self.new_parts()?);
@@ -133,10 +135,8 @@ impl LakeTable {
         };
         let schema = schema(&columns.iter().map(column).collect::<Vec<_>>());
         let spec = Arc::new(self.spec_of(columns, Vec::new()));
-        let request = file::Request {
-            schema,
-            ..file::Request::whole(spec, self.scope.lake.0.storage.clone())
-        };
+        let request =
+            file::Request { schema, ..file::Request::whole(spec, self.scope.lake.clone()) };
         let open = move |part| {
             let request = request.clone();
             async move {

@@ -26,13 +26,12 @@ use parking_lot::Mutex;
 
 use super::spec::{Part, ScanSpec};
 use super::{file, inlined};
-use crate::Result;
-use crate::storage::Storage;
+use crate::{Lake, Result};
 
 pub(super) fn plan(
     spec: Arc<ScanSpec>,
     schema: SchemaRef,
-    storage: Storage,
+    lake: Lake,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     // Each entry is named by its place in the spec. One of size 0 would be dropped unread.
     let entries = spec.parts.iter().enumerate().map(|(index, part)| match part {
@@ -51,7 +50,7 @@ pub(super) fn plan(
     let statistics = Statistics::new_unknown(&schema).with_num_rows(Precision::Inexact(rows));
     let source = LakeSource {
         schema: TableSchema::builder(Arc::clone(&schema)).build(),
-        request: file::Request { schema, ..file::Request::whole(spec, storage) },
+        request: file::Request { schema, ..file::Request::whole(spec, lake) },
         metrics: ExecutionPlanMetricsSet::new(),
         opened: Arc::default(),
     };

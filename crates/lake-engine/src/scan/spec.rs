@@ -46,10 +46,19 @@ impl PartId {
     }
 }
 
-/// The insertions or the deletions from one snapshot to that of the scan.
+/// What a feed has a row for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Listed {
+    Insertions,
+    Deletions,
+    /// Each version that had not ended before the feed starts, under the snapshot that wrote it.
+    Versions,
+}
+
+/// The history of a table from one snapshot to that of the scan.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Feed {
-    pub(crate) is_deletions: bool,
+    pub(crate) listed: Listed,
     pub(crate) first: SnapshotId,
     /// The snapshots that only moved rows to new files.
     pub(crate) rewrites: Vec<SnapshotId>,
@@ -70,8 +79,13 @@ impl Feed {
     ) -> Option<SnapshotId> {
         // A version that DuckDB wrote and deleted in one transaction is in no snapshot.
         let was_seen = end.is_none_or(|end| end > begin);
-        if self.is_deletions { end } else { Some(begin) }
-            .filter(|snapshot| was_seen && self.covers(*snapshot, last))
+        let covers = |snapshot: &SnapshotId| self.covers(*snapshot, last);
+        match self.listed {
+            _ if !was_seen => None,
+            Listed::Insertions => Some(begin).filter(covers),
+            Listed::Deletions => end.filter(covers),
+            Listed::Versions => end.is_none_or(|end| end >= self.first).then_some(begin),
+        }
     }
 }
 
@@ -93,6 +107,9 @@ pub(crate) enum Virtual {
     /// With `Position`, what a delete needs to know. SQL cannot name them.
     Part,
     Position,
+    /// For repacking: the snapshot that wrote a version, even in a feed, and the one that ended it.
+    WrittenBy,
+    EndedAt,
 }
 
 impl Virtual {
@@ -113,6 +130,8 @@ impl Virtual {
             Self::LastingId => "lasting_id",
             Self::Part => "part",
             Self::Position => "position",
+            Self::WrittenBy => "written_by",
+            Self::EndedAt => "ended_at",
         }
     }
 

@@ -116,7 +116,7 @@ impl LakeTable {
         if self.counts_files {
             spec.all_files = Some(Part::count_files(&self.parts().await?));
         }
-        source::plan(Arc::new(spec), schema, self.scope.lake.0.storage.clone())
+        source::plan(Arc::new(spec), schema, self.scope.lake.clone())
     }
 }
 

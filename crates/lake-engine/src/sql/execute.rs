@@ -11,7 +11,9 @@ use super::attach::{self, AttachOptions};
 use super::planner::Planner;
 use super::syntax::ast::Expr;
 use super::syntax::command::{Command, Definition, Name, ObjectKind, Setting};
-use super::{Span, Statement, alter, create, edit, explain, files, insert, procedures};
+use super::{
+    Span, Statement, alter, create, edit, explain, files, insert, maintenance, procedures,
+};
 use crate::catalogs::Catalogs;
 use crate::names::TEMPORARY_CATALOG;
 use crate::write::Pending;
@@ -125,6 +127,15 @@ async fn run(
         Command::Call { procedure, name, args } => {
             let called = procedures::call(transaction, planner, procedure, name, args).await;
             outcome = called.inspect_err(|_| transaction.is_broken = true)?;
+        }
+        Command::Maintain(call, query) => {
+            let called = maintenance::call(transaction, planner, call, query).await;
+            outcome = called.inspect_err(|_| transaction.is_broken = true)?;
+        }
+        Command::Checkpoint(name) => {
+            let lake = catalogs.scope(name.as_ref().unwrap_or(&catalogs.current.catalog))?;
+            let done = maintenance::checkpoint(transaction, &lake.name).await;
+            outcome = done.inspect_err(|_| transaction.is_broken = true)?;
         }
         Command::Set(setting) => {
             apply(planner, vec![setting], |name, value| {

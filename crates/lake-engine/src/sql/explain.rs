@@ -30,7 +30,7 @@ pub(super) async fn run(planner: &Planner, command: Command, analyze: bool) -> R
     let (plans, mut lines) = (planned.physical_plans().await?, Vec::new());
     if analyze {
         let rows = planned
-            .rows(plans.clone())
+            .rows(plans.clone())?
             .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
             .await?;
         lines.push(format!("Result: rows={rows}, seconds={:.3}", started.elapsed().as_secs_f64()));

@@ -16,9 +16,11 @@ mod files;
 mod functions;
 mod insert;
 mod library;
+mod maintenance;
 mod ordering;
 mod planner;
 mod procedures;
+mod running;
 mod safeguards;
 mod shared;
 mod sort_keys;
@@ -31,11 +33,12 @@ pub(crate) use self::bind::{Comparison, FeedRange, Keyed, Version};
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
 pub(crate) use self::files::flag;
-pub(crate) use self::functions::{as_kernel, differences};
+pub(crate) use self::functions::{add_interval, as_kernel, differences};
 pub(crate) use self::library::{
     plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
 };
 pub(crate) use self::planner::Planned;
+pub(crate) use self::running::Joins;
 pub(crate) use self::safeguards::{ForgetPaddedConstants, KEEP_LISTS_APART, LIST_BOTH_ZEROS};
 pub(crate) use self::sort_keys::{compile_sort_key, has_sort_key_columns, rename_in_sort_key};
 pub(crate) use self::statement::Control;

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use lake_spec::arrow::{Match, cast, labelled_schema};
 use lake_spec::{Column, ColumnType, Time};
 use parking_lot::Mutex;
 
-use super::bind::{Binder, Relation, Source, inherit_labels};
+use super::bind::{Binder, Listing, Relation, Source, inherit_labels};
 use super::files::Files;
-use super::ordering;
-use super::safeguards::with_guarded_filters;
+use super::running::{self, Joins};
 use super::syntax::ast::{self, Query};
+use super::syntax::command::Step;
 use crate::catalogs::Catalogs;
 use crate::rows::record_batch;
 use crate::scope::Scope;
@@ -35,6 +36,8 @@ pub(super) struct Planner {
     pub(super) now: Time,
     /// Whether scans find out how many files they skip, which takes another catalog query.
     pub(super) counts_files: bool,
+    /// The step of maintenance that the statement has run, and its result.
+    pub(super) maintained: Option<Arc<(Step, Listing)>>,
     /// What the user should know about the result.
     pub(super) notes: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -59,6 +62,7 @@ impl Planner {
             parameters,
             now,
             counts_files: false,
+            maintained: None,
             notes: Arc::default(),
         }
     }
@@ -149,16 +153,25 @@ impl Planned {
     }
 
     pub(super) async fn physical_plans(&self) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
-        physical_plans(Arc::clone(&self.plan)).await
+        running::physical_plans(Arc::clone(&self.plan), Joins::Hashed).await
     }
 
     pub(crate) async fn run(self) -> Result<Rows> {
-        let plans = self.physical_plans().await?;
-        Ok(self.rows(plans))
+        self.run_with(Joins::Hashed).await
+    }
+
+    pub(crate) async fn run_with(self, joins: Joins) -> Result<Rows> {
+        let batches = running::run(Arc::clone(&self.plan), joins, self.catalogs.memory()).await?;
+        Ok(self.conformed(batches))
+    }
+
+    pub(super) fn rows(self, plans: Vec<Arc<dyn ExecutionPlan>>) -> Result<Rows> {
+        let batches = running::batches(plans, self.catalogs.memory().context()?);
+        Ok(self.conformed(batches))
     }
 
     /// The rows, in the one Arrow type of each column's type.
-    pub(super) fn rows(self, plans: Vec<Arc<dyn ExecutionPlan>>) -> Rows {
+    fn conformed(self, batches: BoxStream<'static, Result<RecordBatch>>) -> Rows {
         let schema = self.schema();
         let Self { columns, catalogs, .. } = self;
         let batch_schema = Arc::clone(&schema);
@@ -177,39 +190,10 @@ impl Planned {
         };
         Rows::from_stream(
             schema,
-            batches(plans).map(move |batch| {
+            batches.map(move |batch| {
                 let _keep = &catalogs;
                 conform(batch?)
             }),
         )
     }
-}
-
-/// The plans whose rows, one after another, are the result.
-pub(super) async fn physical_plans(plan: Arc<LogicalPlan>) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
-    let optimize = move || -> Result<Vec<_>> {
-        let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
-        for (plan, is_ordered) in ordering::parts(Arc::unwrap_or_clone(plan))? {
-            let mut state = runtime::datafusion();
-            if is_ordered {
-                state.config_mut().options_mut().execution.target_partitions = 1;
-            }
-            let plan = with_guarded_filters(state.optimize(&plan)?)?;
-            let plan =
-                handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
-            plans.push(ordering::in_sequence(plan, is_ordered));
-        }
-        Ok(plans)
-    };
-    runtime::blocking(move || stacker::grow(STACK_SIZE, optimize)).await
-}
-
-pub(super) fn batches(
-    plans: Vec<Arc<dyn ExecutionPlan>>,
-) -> impl Stream<Item = Result<RecordBatch>> {
-    let start = |plan| {
-        let partitions = execute_stream_partitioned(plan, runtime::shared_datafusion().task_ctx());
-        partitions.map(|partitions| stream::iter(partitions).flatten())
-    };
-    stream::iter(plans).map(start).try_flatten().err_into()
 }

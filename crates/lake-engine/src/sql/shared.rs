@@ -12,7 +12,7 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use futures::{TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::planner::{batches, physical_plans};
+use super::running::{Joins, batches, physical_plans};
 use crate::rows::record_batch;
 use crate::{Error, Result, Rows};
 
@@ -34,7 +34,7 @@ struct Shared {
 }
 
 impl Shared {
-    async fn read(self) -> Result<Vec<RecordBatch>> {
+    async fn read(self, context: Arc<TaskContext>) -> Result<Vec<RecordBatch>> {
         let renamed = |batch: RecordBatch| {
             std::future::ready(record_batch(
                 Arc::clone(&self.schema),
@@ -43,7 +43,7 @@ impl Shared {
             ))
         };
         let run = async || {
-            batches(physical_plans(Arc::clone(&self.plan)).await?)
+            batches(physical_plans(Arc::clone(&self.plan), Joins::Hashed).await?, context)
                 .and_then(renamed)
                 .try_collect()
                 .await
@@ -57,8 +57,8 @@ impl PartitionStream for Shared {
         &self.schema
     }
 
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let all = stream::once(self.clone().read())
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let all = stream::once(self.clone().read(context))
             .map_ok(|all| stream::iter(all.into_iter().map(Ok::<_, Error>)));
         Rows::from_stream(Arc::clone(&self.schema), all.try_flatten()).into()
     }

@@ -32,13 +32,17 @@ impl Download {
     }
 
     pub(crate) async fn all(&self) -> Result<Bytes> {
-        Ok(self.ranges(std::slice::from_ref(&(0..self.size))).await?.pop().unwrap_or_default())
+        self.range(0..self.size).await
+    }
+
+    pub(crate) async fn range(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.ranges(&[range]).await?.pop().unwrap_or_default())
     }
 
     /// The length that a Parquet file gives for its footer.
     pub(crate) async fn footer_size(&self) -> Result<i64> {
         let trailer = self.size.saturating_sub(8)..self.size;
-        let bytes = self.ranges(&[trailer]).await?.pop().unwrap_or_default();
+        let bytes = self.range(trailer).await?;
         Ok(u32::from_le_bytes(bytes.first_chunk().copied().unwrap_or_default()).into())
     }
 

@@ -1,7 +1,9 @@
 //! Data files in object stores. All their bytes pass through [`Download`] and [`Upload`].
 
 mod download;
+mod listing;
 mod upload;
+mod writers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +13,9 @@ use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 
 pub(crate) use self::download::Download;
-pub(crate) use self::upload::{Uncommitted, Upload};
+pub(crate) use self::listing::Found;
+pub(crate) use self::upload::{Uncommitted, Upload, sync};
+pub(crate) use self::writers::{Claim, Writers};
 use crate::data_path::normalize;
 use crate::{Error, ErrorKind, Result};
 

@@ -13,7 +13,7 @@ use lake_spec::{
 use super::Pending;
 use super::ddl::check_columns;
 use crate::names::{check_new_name, find_column};
-use crate::scan::{Feed, LakeTable};
+use crate::scan::{Feed, LakeTable, Listed};
 use crate::{Error, ErrorKind, Result, TableName, sql};
 
 /// What to do to one column, or to one field in it.
@@ -134,7 +134,8 @@ impl Pending {
             if let Some(before) = is_doubtful {
                 check_values_fit(&rows, before, new, "").await?;
                 // The change feed shows old versions in the newest type.
-                let feed = Feed { is_deletions: true, first: SnapshotId(0), rewrites: Vec::new() };
+                let feed =
+                    Feed { listed: Listed::Deletions, first: SnapshotId(0), rewrites: Vec::new() };
                 let past = LakeTable::labelled(self.scope.committed(), Arc::clone(old));
                 check_values_fit(&past.with_feed(Some(feed)), before, new, "the history of ")
                     .await?;

@@ -18,7 +18,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::pipe::Pipe;
 use crate::scope::Scope;
-use crate::{Error, Result, Rows, runtime, sql};
+use crate::{Error, Result, Rows, sql};
 
 /// The table's columns, the id of each row that has one, and perhaps more.
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -28,9 +28,9 @@ pub(super) fn arrange(
     scope: &Scope,
     table: &Arc<Table>,
     by_partition: bool,
+    is_sorted: bool,
     batches: Batches,
 ) -> Result<Batches> {
-    let is_sorted = scope.option(table, "sort_on_insert")?.unwrap_or(true);
     let sort_keys = if is_sorted { &table.sort_keys[..] } else { &[] };
     let partition_keys = if by_partition { &table.partition_keys[..] } else { &[] };
     if sort_keys.is_empty() && partition_keys.is_empty() {
@@ -87,7 +87,7 @@ pub(super) fn arrange(
     let ordering = LexOrdering::new((first_key..).zip(orders).map(key));
     let sorted =
         ordering.map_or(Arc::clone(&input), |ordering| Arc::new(SortExec::new(ordering, input)));
-    Ok(sorted.execute(0, runtime::shared_datafusion().task_ctx())?.err_into().boxed())
+    Ok(sorted.execute(0, scope.lake.0.options.memory.context()?)?.err_into().boxed())
 }
 
 /// The place and the definition of the column that a key reads.
@@ -125,12 +125,25 @@ fn partition_values(table: &Table, batch: &RecordBatch) -> Result<Vec<ArrayRef>>
     table.partition_keys.iter().map(values).collect()
 }
 
-/// One row's partition values, as the catalog stores them.
-pub(super) fn partition_text(
+/// A batch that is arranged by partition, cut where the partition changes, with the values of each.
+pub(super) fn partition_runs(
     table: &Table,
-    values: &[ArrayRef],
-    row: usize,
-) -> Result<Vec<Option<String>>> {
+    batch: &RecordBatch,
+) -> Result<Vec<(Vec<Option<String>>, RecordBatch)>> {
+    let values = &batch.columns()[table.columns.len() + 1..][..table.partition_keys.len()];
+    let runs = match values {
+        [] => std::iter::once(0..batch.num_rows()).collect(),
+        _ => partition(values)?.ranges(),
+    };
+    let runs = runs.into_iter().filter(|run| !run.is_empty());
+    runs.map(|run| {
+        Ok((partition_text(table, values, run.start)?, batch.slice(run.start, run.len())))
+    })
+    .collect()
+}
+
+/// One row's partition values, as the catalog stores them.
+fn partition_text(table: &Table, values: &[ArrayRef], row: usize) -> Result<Vec<Option<String>>> {
     let text = |(key, array): (&PartitionKey, &ArrayRef)| {
         let column = value_type(table, key)?;
         Ok(to_values(&array.slice(row, 1), &column)?.pop().and_then(|value| value.to_text(&column)))

@@ -23,6 +23,10 @@ impl Pending {
         }
         // The files go with the work: if this future is dropped, the commit may still land.
         blocking(move || {
+            let needed: HashSet<_> =
+                scope.changes.changes().iter().flat_map(Change::paths).collect();
+            (files.iter().filter(|(path, _)| needed.contains(path)))
+                .try_for_each(|(_, file)| file.check_is_there())?;
             let (lake, redated) = (&scope.lake.0, RefCell::new(Vec::new()));
             let redate = |file, snapshot| {
                 let unknown =
@@ -48,10 +52,15 @@ impl Pending {
                 Ok(committed) => committed.record.as_ref().map(|record| record.snapshot.id),
                 // A database that failed at COMMIT may have committed, and an orphan is the lesser harm.
                 Err(error) if error.kind == ErrorKind::Io => None,
-                Err(_) => return outcome,
+                Err(_) => return Ok(outcome?),
             };
-            let taken: HashSet<_> =
-                scope.changes.changes().iter().filter_map(|change| file_of(change, id)).collect();
+            let taken: HashSet<_> = scope
+                .changes
+                .changes()
+                .iter()
+                .filter(|change| is_taken(change, id))
+                .flat_map(Change::paths)
+                .collect();
             files
                 .into_iter()
                 .filter(|(path, _)| taken.contains(path))
@@ -64,21 +73,18 @@ impl Pending {
             if let Some(id) = id {
                 *lake.last_commit.lock() = Some(id);
             }
-            outcome
+            outcome.map_err(crate::Error::from)
         })
         .await
     }
 }
 
-/// The file that a change has added, if the commit got this id.
-fn file_of(change: &Change, id: Option<SnapshotId>) -> Option<&String> {
+/// Whether a commit that got this id has taken the files of a change.
+fn is_taken(change: &Change, id: Option<SnapshotId>) -> bool {
     match change {
-        Change::AddFile(file) => Some(&file.path.path),
-        Change::DeleteFromFile(_, delete) if let Removal::File(file) = &delete.removal => file
-            .partial_max
-            .zip(id)
-            .is_none_or(|(meant_for, id)| meant_for == id)
-            .then_some(&file.path),
-        _ => None,
+        Change::DeleteFromFile(_, delete) if let Removal::File(file) = &delete.removal => {
+            file.partial_max.zip(id).is_none_or(|(meant_for, id)| meant_for == id)
+        }
+        _ => true,
     }
 }

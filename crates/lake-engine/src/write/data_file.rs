@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, RecordBatch};
-use datafusion::arrow::compute::{filter_record_batch, is_not_null, is_null, partition};
+use datafusion::arrow::compute::{filter_record_batch, is_not_null, is_null};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 use lake_catalog::NewFile;
 use lake_spec::arrow::StatsCollector;
 use lake_spec::{Column, ColumnType, ROW_ID_FIELD, ROW_ID_NAME, StoredPath, same_name};
 use tokio::task::JoinSet;
 
-use super::arrange::{Batches, hive_folders, partition_text};
+use super::arrange::{Batches, hive_folders, partition_runs};
 use super::file_settings::{FileSettings, NewParquet};
 use crate::storage::Uncommitted;
 use crate::{Error, ErrorKind, Result};
@@ -23,18 +23,12 @@ pub(super) async fn write_files(
     settings: Arc<FileSettings>,
     mut batches: Batches,
 ) -> Result<Written> {
-    let (ids, keys) = (settings.table.columns.len(), settings.table.partition_keys.len());
+    let ids = settings.table.columns.len();
     // A file either has a column of row ids, or numbers all its rows anew.
     let mut open: [Option<DataFileWriter>; 2] = [None, None];
     let mut written = Vec::new();
     while let Some(batch) = batches.try_next().await? {
-        let runs = match keys {
-            0 => std::iter::once(0..batch.num_rows()).collect(),
-            _ => partition(&batch.columns()[ids + 1..=ids + keys])?.ranges(),
-        };
-        for run in runs.into_iter().filter(|run| !run.is_empty()) {
-            let rows = batch.slice(run.start, run.len());
-            let values = partition_text(&settings.table, &rows.columns()[ids + 1..], 0)?;
+        for (values, rows) in partition_runs(&settings.table, &batch)? {
             for (slot, has_row_ids) in open.iter_mut().zip([true, false]) {
                 if let Some(writer) =
                     slot.take_if(|open| open.partition != values || open.is_full())
@@ -88,7 +82,7 @@ pub(super) async fn write_files_per_thread(
     Ok(written)
 }
 
-struct DataFileWriter {
+pub(super) struct DataFileWriter {
     settings: Arc<FileSettings>,
     file: NewParquet,
     partition: Vec<Option<String>>,
@@ -98,9 +92,22 @@ struct DataFileWriter {
 }
 
 impl DataFileWriter {
-    fn new(
+    pub(super) fn new(
         settings: &Arc<FileSettings>,
         partition: Vec<Option<String>>,
+        has_row_ids: bool,
+    ) -> Result<Self> {
+        let folders = match settings.has_hive_folders {
+            true => hive_folders(&settings.table, &partition),
+            false => String::new(),
+        };
+        Self::in_folders(settings, partition, &folders, has_row_ids)
+    }
+
+    pub(super) fn in_folders(
+        settings: &Arc<FileSettings>,
+        partition: Vec<Option<String>>,
+        folders: &str,
         has_row_ids: bool,
     ) -> Result<Self> {
         let mut columns = settings.table.columns.clone();
@@ -114,12 +121,8 @@ impl DataFileWriter {
             columns
                 .push(Column { id: ROW_ID_FIELD, ..Column::new(ROW_ID_NAME, ColumnType::Int64) });
         }
-        let folders = match settings.has_hive_folders {
-            true => hive_folders(&settings.table, &partition),
-            false => String::new(),
-        };
         Ok(Self {
-            file: settings.start_parquet(&folders, ".parquet", &columns)?,
+            file: settings.start_parquet(folders, ".parquet", &columns)?,
             settings: Arc::clone(settings),
             partition,
             has_row_ids,
@@ -133,7 +136,7 @@ impl DataFileWriter {
     }
 
     /// Columns after those of the file are passed over.
-    async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         for (array, column) in batch.columns().iter().zip(&self.settings.table.columns) {
             self.stats.add(array, column)?;
         }
@@ -141,7 +144,7 @@ impl DataFileWriter {
         self.file.write(batch).await
     }
 
-    async fn finish(self) -> Result<(NewFile, Uncommitted)> {
+    pub(super) async fn finish(self) -> Result<(NewFile, Uncommitted)> {
         let ((file, footer), table) = (self.file.finish().await?, &self.settings.table);
         let leaves = table.columns.iter().flat_map(Column::leaves).enumerate();
         let bytes_of = |leaf| {

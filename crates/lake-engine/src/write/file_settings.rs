@@ -13,13 +13,14 @@ use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 use crate::data_path::ID_KEY;
 use crate::runtime::blocking;
 use crate::scope::Scope;
-use crate::storage::{Uncommitted, Upload};
+use crate::storage::{Claim, Uncommitted, Upload};
 use crate::{Error, Lake, Result};
 
 pub(super) struct FileSettings {
     pub(super) lake: Lake,
     pub(super) table: Arc<Table>,
-    folder: String,
+    pub(super) folder: String,
+    claim: Claim,
     properties: WriterPropertiesBuilder,
     pub(super) target_size: usize,
     pub(super) has_hive_folders: bool,
@@ -29,7 +30,11 @@ impl FileSettings {
     pub(super) async fn new(scope: &Scope, table: &Arc<Table>) -> Result<Arc<Self>> {
         scope.check_not_encrypted()?;
         let lake = scope.lake.clone();
-        blocking(move || lake.0.data.check_is_there(&lake.0.catalog)).await?;
+        let claim = blocking(move || {
+            lake.0.data.check_is_own()?;
+            lake.0.data.check_is_there(&lake.0.catalog).map(|()| lake.0.writers.claim())
+        })
+        .await?;
 
         let compression: Option<String> = scope.option(table, "parquet_compression")?;
         let level = scope.option(table, "parquet_compression_level")?;
@@ -39,9 +44,9 @@ impl FileSettings {
         if let Some(rows) = scope.option::<NonZeroUsize>(table, "parquet_row_group_size")? {
             builder = builder.set_max_row_group_row_count(Some(rows.get()));
         }
-        if let Some(bytes) = scope.option::<NonZeroUsize>(table, "parquet_row_group_size_bytes")? {
-            builder = builder.set_max_row_group_bytes(Some(bytes.get()));
-        }
+        let bytes = scope.option::<NonZeroUsize>(table, "parquet_row_group_size_bytes")?;
+        let usual = scope.lake.0.options.memory.buffer_size().min(128 << 20);
+        builder = builder.set_max_row_group_bytes(Some(bytes.map_or(usual, NonZeroUsize::get)));
         if scope.option::<String>(table, "parquet_version")?.as_deref() == Some("V2") {
             builder = builder.set_writer_version(WriterVersion::PARQUET_2_0);
         }
@@ -49,8 +54,9 @@ impl FileSettings {
             lake: scope.lake.clone(),
             table: Arc::clone(table),
             folder: scope.folder_of(table)?,
+            claim,
             properties: builder,
-            target_size: scope.option(table, "target_file_size")?.unwrap_or(1 << 29),
+            target_size: scope.target_file_size(table)?,
             has_hive_folders: scope.option(table, "hive_file_pattern")?.unwrap_or(true),
         }))
     }
@@ -59,8 +65,11 @@ impl FileSettings {
     pub(super) fn start(&self, folders: &str, ending: &str) -> Result<NewObject> {
         let path = format!("{folders}ducklake-{}{ending}", (self.lake.0.options.ids)());
         let full_path = format!("{}{path}", self.folder);
-        let upload =
-            Upload::new(self.lake.0.storage.locate(&full_path)?, folders.matches('/').count());
+        let upload = Upload::new(
+            self.lake.0.storage.locate(&full_path)?,
+            folders.matches('/').count(),
+            self.claim.clone(),
+        );
         Ok(NewObject { path, full_path, upload })
     }
 

@@ -73,9 +73,11 @@ impl Pending {
         if count == 0 {
             return Ok(Vec::new());
         }
+        let is_sorted = self.scope.option(table, "sort_on_insert")?.unwrap_or(true);
         if count <= limit {
             let few = stream::iter(first.clone()).map(Ok).boxed();
-            let sorted: Vec<_> = arrange(&self.scope, table, false, few)?.try_collect().await?;
+            let sorted: Vec<_> =
+                arrange(&self.scope, table, false, is_sorted, few)?.try_collect().await?;
             if let Some(rows) = inline(table, &sorted)? {
                 let id = self.scope.changes_mut().next_id();
                 return Ok(vec![Change::InlineRows(Arc::new(NewRows { id, ..rows }))]);
@@ -83,8 +85,13 @@ impl Pending {
         }
 
         let settings = FileSettings::new(&self.scope, table).await?;
-        let batches =
-            arrange(&self.scope, table, true, stream::iter(first).map(Ok).chain(batches).boxed())?;
+        let batches = arrange(
+            &self.scope,
+            table,
+            true,
+            is_sorted,
+            stream::iter(first).map(Ok).chain(batches).boxed(),
+        )?;
         let written = match self.scope.option(table, "per_thread_output")? {
             Some(true) => write_files_per_thread(settings, batches).await?,
             _ => write_files(settings, batches).await?,

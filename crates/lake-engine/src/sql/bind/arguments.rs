@@ -40,6 +40,15 @@ impl Arguments {
         self.named_text(&[name]).map(|text| flag(&text).ok_or_else(|| invalid(text))).transpose()
     }
 
+    pub(crate) fn named<T: std::str::FromStr>(
+        &mut self,
+        name: &str,
+        expected: &str,
+    ) -> Result<Option<T>> {
+        let invalid = |text| Error::invalid(format!("{name} is {expected}, and not {text}"));
+        self.named_text(&[name]).map(|text| text.parse().map_err(|_| invalid(text))).transpose()
+    }
+
     /// The text of the argument with one of these names.
     pub(crate) fn named_text(&mut self, names: &[&str]) -> Option<String> {
         self.named.remove(self.named.iter().position(|(name, _)| names.contains(&name.as_str()))?).1

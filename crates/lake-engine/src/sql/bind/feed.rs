@@ -7,7 +7,7 @@ use lake_catalog::Table;
 use lake_spec::{Column, ColumnType, SnapshotId, Value};
 
 use super::{Arguments, Binder, Env, Field, Relation, plans};
-use crate::scan::{Feed, Virtual};
+use crate::scan::{Feed, Listed, Virtual};
 use crate::scope::Scope;
 use crate::sql::functions::{Typed, case};
 use crate::{At, Error, Result};
@@ -49,7 +49,8 @@ impl Binder<'_> {
 
     /// The rows, and their snapshot and row id.
     fn one_side(&self, range: &FeedRange, is_deletions: bool) -> Result<(Relation, [Typed; 2])> {
-        let feed = Feed { is_deletions, first: range.first, rewrites: Vec::new() };
+        let listed = if is_deletions { Listed::Deletions } else { Listed::Insertions };
+        let feed = Feed { listed, first: range.first, rewrites: Vec::new() };
         self.scan_table_with(
             &range.last,
             &range.table,

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::WindowFunction;
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlanBuilder, lit};
+use datafusion::logical_expr::{
+    Expr, JoinType, LogicalPlanBuilder, WindowFrame, WindowFrameBound, WindowFrameUnits, lit,
+};
+use datafusion::scalar::ScalarValue;
 use lake_catalog::Table;
 use lake_spec::{Column, ColumnType};
 
@@ -47,11 +50,20 @@ impl Binder<'_> {
             || keyed.columns.iter().map(|index| old[*index].clone()).zip(given.iter().cloned());
 
         let partition_by = keys.iter().map(|key| key.clone().sort_key().expr).collect();
-        let count = plans::window(
+        let mut count = plans::window(
             WindowFunction::new(count_udaf(), vec![number.expr.clone()]),
             partition_by,
-            Vec::new(),
+            vec![number.expr.clone().sort(true, false)],
         );
+        // Neighbours are enough to tell, and a whole partition would hold all the rows in memory.
+        if let Expr::WindowFunction(count) = &mut count {
+            let one = || ScalarValue::UInt64(Some(1));
+            count.params.window_frame = WindowFrame::new_bounds(
+                WindowFrameUnits::Rows,
+                WindowFrameBound::Preceding(one()),
+                WindowFrameBound::Following(one()),
+            );
+        }
         let (count, copies) = self.named("copies", count);
         let kind = if mode == ApplyMode::Mirror { JoinType::Full } else { JoinType::Right };
         let on = pairs()

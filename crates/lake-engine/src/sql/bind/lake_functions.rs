@@ -11,7 +11,7 @@ use crate::scan::{LakeTable, Part};
 use crate::scope::Scope;
 use crate::{At, Error, Result, options};
 
-type Listing = (Vec<Column>, Vec<Vec<Value>>);
+pub(crate) type Listing = (Vec<Column>, Vec<Vec<Value>>);
 type Function = fn(&Scope, &mut Arguments, &Catalogs) -> Result<Listing>;
 
 /// By its name without the prefix.
@@ -154,9 +154,9 @@ fn list_files(scope: &Scope, args: &mut Arguments, catalogs: &Catalogs) -> Resul
     Ok((["data", "delete"].map(of_kind).concat(), files.iter().map(row).collect()))
 }
 
-fn snapshots(scope: &Scope) -> Result<Listing> {
+pub(crate) fn snapshot_columns() -> Vec<Column> {
     let text = |name| Column::new(name, ColumnType::Varchar);
-    let columns = vec![
+    vec![
         Column::new("snapshot_id", ColumnType::Int64),
         Column::new("snapshot_time", ColumnType::TimestampTz),
         Column::new("schema_version", ColumnType::Int64),
@@ -164,7 +164,10 @@ fn snapshots(scope: &Scope) -> Result<Listing> {
         text("author"),
         text("commit_message"),
         text("commit_extra_info"),
-    ];
+    ]
+}
+
+pub(crate) fn snapshots(scope: &Scope) -> Result<Listing> {
     let row = |SnapshotRecord { snapshot, changes, info }| {
         let subject = |subject: &Subject| match subject {
             Subject::Id(id) => id.to_string(),
@@ -190,5 +193,5 @@ fn snapshots(scope: &Scope) -> Result<Listing> {
         row
     };
     let records = scope.lake.0.catalog.snapshots(scope.state.snapshot.id)?;
-    Ok((columns, records.into_iter().map(row).collect()))
+    Ok((snapshot_columns(), records.into_iter().map(row).collect()))
 }

@@ -47,6 +47,7 @@ pub(crate) use self::feed::FeedRange;
 pub(super) use self::feed::snapshot;
 use self::frame::Frame;
 pub(crate) use self::keyed::Keyed;
+pub(super) use self::lake_functions::{Listing, snapshot_columns, snapshots as list_snapshots};
 use self::macros::{MacroCall, MacroFrames};
 use self::names::LambdaScope;
 pub(crate) use self::versions::{Comparison, Version};

@@ -9,12 +9,14 @@ use crate::sql::files;
 use crate::sql::functions::{Typed, scalar};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{Expr, Item, Query, Source};
-use crate::sql::syntax::command::Procedure;
+use crate::sql::syntax::command::{Procedure, Step};
 use crate::{Error, Format, Result, runtime};
 
 const NAMES: &str = "range generate_series unnest query_table read_csv read_parquet read_xpt ducklake_snapshots \
                      ducklake_current_snapshot ducklake_last_committed_snapshot ducklake_table_changes \
                      ducklake_table_insertions ducklake_table_deletions ducklake_table_info \
+                     ducklake_flush_inlined_data ducklake_merge_adjacent_files ducklake_rewrite_data_files \
+                     ducklake_expire_snapshots ducklake_cleanup_old_files ducklake_delete_orphaned_files \
                      ducklake_list_files ducklake_options ducklake_settings duckdb_tables duckdb_views duckdb_columns";
 
 impl Binder<'_> {
@@ -58,6 +60,13 @@ impl Binder<'_> {
                     list(args.take_catalog(name, env.catalogs)?, &mut args, env.catalogs)?;
                 args.finish().and_then(|()| self.scan_values(&columns, &rows))
             }
+            _ if let Some(step) = Step::named(name) => match self.planner.maintained.as_deref() {
+                Some((done, (columns, rows))) if *done == step => self.scan_values(columns, rows),
+                _ => Err(Error::invalid(format!(
+                    "{own} changes the lake, and cannot be a part of this"
+                ))
+                .with_hint("run it with CALL, or as all that a SELECT reads from")),
+            },
             _ if Procedure::named(name).is_some() => Err(Error::invalid(format!(
                 "{own} changes the lake, and cannot be part of a query"
             ))

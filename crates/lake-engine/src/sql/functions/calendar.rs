@@ -149,7 +149,7 @@ impl Civil {
 }
 
 /// Adds the months first, and stops at the end of a shorter month.
-pub(super) fn add(micros: i128, interval: Interval, sign: i128) -> i128 {
+pub(crate) fn add(micros: i128, interval: Interval, sign: i128) -> i128 {
     let start = Civil::of(micros);
     let month = Civil::first_of(start.months() + sign * i128::from(interval.months));
     let moved = Civil { day: start.day.min(month.month_length()), time: start.time, ..month };

@@ -33,6 +33,7 @@ use lake_spec::arrow::data_type;
 use lake_spec::{Column, ColumnType, Value};
 
 pub(super) use self::aggregate::{Accumulate, Modifiers, aggregate, is_aggregate, joins_text};
+pub(crate) use self::calendar::add as add_interval;
 pub(super) use self::coercion::{Operand, common_type, comparison_type, forced_type};
 pub(super) use self::compare::any_differ;
 pub(crate) use self::compare::differences;

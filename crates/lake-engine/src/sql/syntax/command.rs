@@ -4,7 +4,7 @@ use lake_spec::{Column, fold};
 
 use super::Parser;
 use super::alter::Alteration;
-use super::ast::{Expr, Item, Kind, Query, Source};
+use super::ast::{Body, Expr, From, Item, Kind, Query, Source};
 use super::dml::{Edit, Insert};
 use super::tokens::{Span, Token};
 use crate::write::Existing;
@@ -53,6 +53,10 @@ pub(crate) enum Command {
         name: Vec<String>,
         args: Vec<Expr>,
     },
+    /// A query of what a step of maintenance does.
+    Maintain(StepCall, Query),
+    /// With the name of a lake.
+    Checkpoint(Option<String>),
     Set(Setting),
     Attach {
         location: String,
@@ -116,6 +120,52 @@ pub(crate) enum MacroBody {
     Table(Box<Query>),
 }
 
+/// A function for maintenance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Step {
+    Flush,
+    Merge,
+    Rewrite,
+    Expire,
+    DeleteReleased,
+    DeleteOrphans,
+}
+
+impl Step {
+    pub(crate) fn named(name: &[String]) -> Option<Self> {
+        Some(match fold(name.last()?).trim_start_matches("ducklake_") {
+            "flush_inlined_data" => Self::Flush,
+            "merge_adjacent_files" => Self::Merge,
+            "rewrite_data_files" => Self::Rewrite,
+            "expire_snapshots" => Self::Expire,
+            "cleanup_old_files" => Self::DeleteReleased,
+            "delete_orphaned_files" => Self::DeleteOrphans,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct StepCall {
+    pub(crate) step: Step,
+    pub(crate) name: Vec<String>,
+    pub(crate) args: Vec<Expr>,
+    pub(crate) span: Span,
+}
+
+impl StepCall {
+    /// The one that is all that a query reads from.
+    fn of(query: &Query) -> Option<Self> {
+        let Body::Select(select) = &query.body else { return None };
+        let From { source: Source::Function { name, args, .. }, span, .. } =
+            select.from.as_ref()?
+        else {
+            return None;
+        };
+        Some(Self { step: Step::named(name)?, name: name.clone(), args: args.clone(), span: *span })
+    }
+}
+
 /// A function that changes something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Procedure {
@@ -147,11 +197,22 @@ pub(crate) struct Setting {
 }
 
 /// The first words of DuckDB's statements that are not here.
-const UNSUPPORTED: &str =
-    "ANALYZE CHECKPOINT EXECUTE EXPORT IMPORT PRAGMA PREPARE RESET VACUUM INSTALL LOAD";
+const UNSUPPORTED: &str = "ANALYZE EXECUTE EXPORT IMPORT PRAGMA PREPARE RESET VACUUM INSTALL LOAD";
 
 impl Parser<'_> {
     pub(crate) fn command(&mut self) -> Result<Command> {
+        Ok(match self.any_command()? {
+            Command::Query(query) if let Some(call) = StepCall::of(&query) => {
+                Command::Maintain(call, query)
+            }
+            other => other,
+        })
+    }
+
+    fn any_command(&mut self) -> Result<Command> {
+        if self.eat_any(&["checkpoint", "force checkpoint"]).is_some() {
+            return (!self.is_done()).then(|| self.label()).transpose().map(Command::Checkpoint);
+        }
         if self.at_query() || self.at_change_of_rows() {
             return self.query_or_change_of_rows();
         }

@@ -1,0 +1,64 @@
+//! The limit on memory, under which sorts, groupings and joins spill to temporary files.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::{Result, runtime};
+
+/// Below this, the buffers of one reader and one writer alone would not fit.
+const LEAST: usize = 64 << 20;
+
+/// Shared by all that runs under one limit.
+#[derive(Debug, Clone)]
+pub(crate) struct Memory {
+    limit: usize,
+    pool: Arc<dyn MemoryPool>,
+}
+
+static DEFAULT: LazyLock<Memory> = LazyLock::new(|| {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+    );
+    let totals = system.iter().flat_map(|system| {
+        [Some(system.total_memory()), system.cgroup_limits().map(|limits| limits.total_memory)]
+    });
+    let total = totals.flatten().filter(|total| *total > 0).min();
+    Memory::new(total.map_or(u64::MAX, |total| total / 5 * 4))
+});
+
+impl Default for Memory {
+    fn default() -> Self {
+        DEFAULT.clone()
+    }
+}
+
+impl Memory {
+    pub(crate) fn new(limit: u64) -> Self {
+        let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(LEAST);
+        // The rest is for what DataFusion does not count: row groups on their way in and out, and batches in flight.
+        Self { limit, pool: Arc::new(FairSpillPool::new(limit / 2)) }
+    }
+
+    /// How much one buffer outside the pool may hold.
+    pub(crate) fn buffer_size(&self) -> usize {
+        self.limit / 16
+    }
+
+    pub(crate) fn reserved(&self) -> usize {
+        self.pool.reserved()
+    }
+
+    /// Its folder of spilled rows goes with it.
+    pub(crate) fn runtime(&self) -> Result<Arc<RuntimeEnv>> {
+        let builder = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&self.pool));
+        Ok(builder.with_max_temp_directory_size(u64::MAX).build_arc()?)
+    }
+
+    pub(crate) fn context(&self) -> Result<Arc<TaskContext>> {
+        Ok(Arc::new(TaskContext::from(runtime::shared_datafusion()).with_runtime(self.runtime()?)))
+    }
+}

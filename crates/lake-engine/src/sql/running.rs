@@ -1,0 +1,104 @@
+//! From a logical plan to its batches, within the memory limit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::ordering;
+use super::planner::STACK_SIZE;
+use super::safeguards::with_guarded_filters;
+use crate::memory::Memory;
+use crate::{Error, ErrorKind, Result, runtime};
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// How rows with equal keys are found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Joins {
+    /// Faster, but one side has to fit in memory.
+    Hashed,
+    /// Both sides are sorted, which can spill.
+    Sorted,
+}
+
+/// If a hashed join turns out not to fit, before any row has come, the plan is run again with sorted ones.
+pub(super) async fn run(plan: Arc<LogicalPlan>, joins: Joins, memory: Memory) -> Result<Batches> {
+    let plans = physical_plans(Arc::clone(&plan), joins).await?;
+    let can_fall_back = joins == Joins::Hashed && plans.iter().any(has_hash_join);
+    let mut rows = batches(plans, memory.context()?);
+    if !can_fall_back {
+        return Ok(rows);
+    }
+    let start = async move {
+        let before = memory.reserved();
+        match rows.next().await {
+            Some(Err(error)) if error.kind() == ErrorKind::OutOfMemory => drop(rows),
+            first => return Ok(stream::iter(first).chain(rows).boxed()),
+        }
+        let context = memory.context()?;
+        // The tasks of the first attempt take a moment to let go.
+        let is_held = move |_: &usize| memory.reserved() > before;
+        runtime::blocking(move || {
+            (0..200)
+                .take_while(is_held)
+                .for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+            Ok::<_, Error>(())
+        })
+        .await?;
+        Ok::<_, Error>(batches(physical_plans(plan, Joins::Sorted).await?, context))
+    };
+    Ok(stream::once(start).try_flatten().boxed())
+}
+
+fn has_hash_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    let mut waiting = vec![plan];
+    while let Some(next) = waiting.pop() {
+        if next.downcast_ref::<HashJoinExec>().is_some() {
+            return true;
+        }
+        waiting.extend(next.children());
+    }
+    false
+}
+
+/// The plans whose rows, one after another, are the result.
+pub(super) async fn physical_plans(
+    plan: Arc<LogicalPlan>,
+    joins: Joins,
+) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
+    let optimize = move || -> Result<Vec<_>> {
+        let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
+        for (plan, is_ordered) in ordering::parts(Arc::unwrap_or_clone(plan))? {
+            let mut state = runtime::datafusion();
+            let options = state.config_mut().options_mut();
+            if is_ordered {
+                options.execution.target_partitions = 1;
+            } else if joins == Joins::Sorted {
+                // DataFusion sorts for no join on one thread, and each more needs memory of its own.
+                (options.execution.target_partitions, options.optimizer.prefer_hash_join) =
+                    (2, false);
+            }
+            let plan = with_guarded_filters(state.optimize(&plan)?)?;
+            let plan =
+                handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
+            plans.push(ordering::in_sequence(plan, is_ordered));
+        }
+        Ok(plans)
+    };
+    runtime::blocking(move || stacker::grow(STACK_SIZE, optimize)).await
+}
+
+pub(super) fn batches(plans: Vec<Arc<dyn ExecutionPlan>>, context: Arc<TaskContext>) -> Batches {
+    let start = move |plan| {
+        let partitions = execute_stream_partitioned(plan, Arc::clone(&context));
+        partitions.map(|partitions| stream::iter(partitions).flatten())
+    };
+    stream::iter(plans).map(start).try_flatten().err_into().boxed()
+}

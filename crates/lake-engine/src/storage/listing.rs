@@ -1,0 +1,103 @@
+//! Finding and deleting the files under a data path.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use futures::TryStreamExt;
+use object_store::ObjectStoreExt;
+
+use super::{Object, Storage, store_error};
+use crate::runtime::blocking;
+use crate::{Error, Result};
+
+pub(crate) struct Found {
+    pub(crate) path: String,
+    pub(crate) object: Object,
+    pub(crate) modified: SystemTime,
+}
+
+impl Storage {
+    /// Every file at any depth under a folder, by its path.
+    pub(crate) async fn list(&self, folder: &str) -> Result<Vec<Found>> {
+        let root = self.locate(folder)?;
+        let files = match root.local_path.clone() {
+            // The local store hides the files that a killed writer did not finish.
+            Some(path) => blocking(move || walk(&path)).await,
+            None => {
+                let depth = root.key.parts().count();
+                let files = root.store.list(Some(&root.key)).map_ok(|file| {
+                    let parts: Vec<_> = file
+                        .location
+                        .parts()
+                        .skip(depth)
+                        .map(|part| part.as_ref().to_owned())
+                        .collect();
+                    (format!("{folder}{}", parts.join("/")), file.last_modified.into())
+                });
+                files.try_collect().await.map_err(|error| store_error(&error))
+            }
+        };
+        let mut files: Vec<_> =
+            files.map_err(|error| error.context(format!("cannot list {folder}")))?;
+        files.sort();
+        // A path that no store takes is not one of ours.
+        let found = |(path, modified): (String, _)| {
+            Some(Found { object: self.locate(&path).ok()?, path, modified })
+        };
+        Ok(files.into_iter().filter_map(found).collect())
+    }
+}
+
+/// Links are not followed, since they lead out of the lake.
+fn walk(root: &Path) -> std::io::Result<Vec<(String, SystemTime)>> {
+    let (mut folders, mut files) = (vec![PathBuf::from(root)], Vec::new());
+    while let Some(folder) = folders.pop() {
+        for entry in unless_gone(folder.read_dir())?.into_iter().flatten() {
+            let entry = entry?;
+            match (unless_gone(entry.metadata())?, entry.path().into_os_string().into_string()) {
+                (Some(kind), _) if kind.is_dir() => folders.push(entry.path()),
+                (Some(kind), Ok(path)) if kind.is_file() => files.push((path, kind.modified()?)),
+                _ => {}
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn unless_gone<T>(outcome: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Object {
+    pub(crate) fn is_within(&self, folder: &Self) -> bool {
+        std::sync::Arc::ptr_eq(&self.store, &folder.store) && self.key.prefix_matches(&folder.key)
+    }
+
+    /// The local store writes to `NAME#1`, and renames that when it is whole.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.local_path.is_some() && self.key.filename().is_some_and(|name| name.contains('#'))
+    }
+
+    /// `None` if there is no such file.
+    pub(crate) async fn size(&self) -> Result<Option<i64>> {
+        match self.store.head(&self.key).await {
+            Ok(file) => Ok(Some(file.size.cast_signed())),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(store_error(&error)),
+        }
+    }
+
+    /// A file that is gone already is no error.
+    pub(crate) async fn delete(&self) -> Result<()> {
+        if let Some(path) = self.local_path.as_ref().filter(|_| self.is_unfinished()) {
+            return unless_gone(tokio::fs::remove_file(path).await).map(drop).map_err(Error::from);
+        }
+        match self.store.delete(&self.key).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(store_error(&error)),
+        }
+    }
+}
