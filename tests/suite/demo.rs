@@ -215,16 +215,20 @@ fn the_clinical_flow_gives_the_published_values() {
     assert_eq!([at(5, severity), at(8, severity)], [["MILD"], ["SEVERE"]]);
 }
 
-/// What DuckDB's flush finds inlined is published too.
+/// What a flush finds inlined is published too.
 #[test]
 #[cfg_attr(not(has_pilot_data), ignore = "needs LAKE_PILOT_DATA")]
 #[cfg_attr(all(has_pilot_data, not(has_duckdb)), ignore = "needs DuckDB")]
-fn the_clinical_flow_inlines_what_duckdb_would() {
+fn the_clinical_flows_flush_reports_nine_rows_and_one() {
     let cli = pilot_flow();
     let feed = || cli.csv(&["changes", "silver.ae", "--from", "8"]);
     let before = feed();
-    let flushed = DuckDb::attach(cli.path("study"))
-        .rows("FROM ducklake_flush_inlined_data('lake') ORDER BY ALL");
-    assert_eq!(flushed, ["results|teae_summary|9", "silver|ae|1"]);
+    cli.ok(&["backup", "copy"]);
+    let sql = "FROM ducklake_flush_inlined_data('lake') ORDER BY ALL";
+    assert_eq!(
+        DuckDb::attach(cli.path("copy")).rows(sql),
+        ["results|teae_summary|9", "silver|ae|1"]
+    );
+    assert_eq!(cli.csv(&["sql", sql])[1..], ["results,teae_summary,9", "silver,ae,1"]);
     assert_eq!(feed(), before);
 }

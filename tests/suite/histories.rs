@@ -4,6 +4,7 @@
 //! `LAKE_HISTORIES` is how many to run, and `LAKE_SEED` the seed of the first.
 
 mod families;
+mod maintenance;
 mod model;
 mod quirks;
 mod steps;
@@ -16,7 +17,7 @@ use self::model::Table;
 use self::steps::{Step, Writer};
 use crate::support::{DuckDb, TestLake, cells, lines, quoted, setting};
 
-const COMMITS: usize = 12;
+const COMMITS: usize = 16;
 
 type Checked<T = ()> = Result<T, String>;
 
@@ -24,6 +25,7 @@ struct History<'a> {
     lake: TestLake,
     duck: &'a mut DuckDb,
     writer: Writer,
+    /// At each snapshot that has not expired.
     states: BTreeMap<i64, Table>,
     log: Vec<String>,
 }
@@ -60,22 +62,20 @@ impl History<'_> {
                     self.log.push(format!("{sql};"));
                     self.lake.run(&sql).await
                 }
-                (_, true, 0 | 1) => self.maintain()?,
+                (_, true, 0 | 1) | (_, false, 6..) => self.maintain().await?,
                 // Its transactions of several statements record provisional row ids, wrong bounds and
                 // changes that never were, so it gets one statement at a time.
                 (_, true, _) => match self.writer.step() {
                     Step::Sql(sql) => {
                         self.write_with_duckdb(&sql)?;
                         let (head, quirks) = (self.lake.head().await, &mut self.writer.quirks);
-                        if quirks.was_flushed || quirks.was_merged {
-                            quirks.after_compaction.insert(head);
-                        }
+                        quirks.misread.extend(quirks.has_dated_rows.then_some(head));
                     }
                     Step::Apply(..) => panic!("DuckDB has no keyed changes"),
                 },
                 (_, false, 0) => self.restore().await?,
                 (_, false, chance) => {
-                    self.transaction(if chance < 5 { 1 + chance } else { 1 }).await?
+                    self.transaction(if chance < 4 { 1 + chance } else { 1 }).await?
                 }
             }
             let (head, last) =
@@ -90,29 +90,6 @@ impl History<'_> {
     fn write_with_duckdb(&mut self, sql: &str) -> Checked {
         self.log.push(format!("/* DuckDB */ {sql};"));
         self.in_duckdb(sql).map(drop)
-    }
-
-    fn maintain(&mut self) -> Checked {
-        let (table, quirks) = (&self.writer.table, &mut self.writer.quirks);
-        let sql = match self.writer.random.below(4) {
-            0 if quirks.can_merge() => {
-                quirks.was_merged = true;
-                "CALL ducklake_merge_adjacent_files('lake')".into()
-            }
-            1 if quirks.can_rewrite(table) => {
-                quirks.was_rewritten = true;
-                format!(
-                    "CALL ducklake_rewrite_data_files('lake', '{}', delete_threshold => 0.1)",
-                    table.name
-                )
-            }
-            _ if quirks.can_flush(table) => {
-                quirks.was_flushed = true;
-                "CALL ducklake_flush_inlined_data('lake')".into()
-            }
-            _ => return Ok(()),
-        };
-        self.write_with_duckdb(&sql)
     }
 
     async fn transaction(&mut self, steps: usize) -> Checked {
@@ -223,9 +200,9 @@ impl History<'_> {
                 )?;
             }
             self.check_totals(engine, is_duckdb).await?;
-            let last = *states.keys().last().unwrap();
-            let [a, b, c] = [(); 3].map(|()| 1 + self.writer.random.below(last as usize) as i64);
-            for range in [[1, last], [a.min(b), a.max(b)], [c, c]] {
+            let ids: Vec<_> = states.keys().copied().collect();
+            let [a, b, c] = [(); 3].map(|()| *self.writer.random.pick(&ids));
+            for range in [[ids[0], ids[ids.len() - 1]], [a.min(b), a.max(b)], [c, c]] {
                 if !is_duckdb || self.writer.quirks.can_read_feed(range) {
                     self.check_feed(engine, is_duckdb, range).await?;
                 }
@@ -264,7 +241,12 @@ impl History<'_> {
         [first, last]: [i64; 2],
     ) -> Checked {
         let (shown, mut expected) = (&self.states[&last], Vec::new());
-        for (id, after) in self.states.range(first.max(2)..last + 1) {
+        // A change needs the snapshot before it, for the old values.
+        let whole =
+            self.states.range(first..=last).filter(|(id, _)| self.states.contains_key(&(*id - 1)));
+        let known: Vec<_> = whole.clone().map(|(id, _)| id.to_string()).collect();
+        let has_all = self.states.len() as i64 == *self.states.keys().last().unwrap();
+        for (id, after) in whole {
             expected.extend(
                 shown
                     .feed(&self.states[&(id - 1)], after)
@@ -277,6 +259,7 @@ impl History<'_> {
             shown.name
         );
         let mut rows = self.query(&sql, is_duckdb).await?;
+        rows.retain(|row| has_all || known.iter().any(|id| id == row.split('|').next().unwrap()));
         rows.sort();
         expected.sort();
         compare(engine, &sql, rows, expected)

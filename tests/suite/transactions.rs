@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use lake_engine::{ErrorKind, Lake, OpenOptions};
 
-use crate::support::{Cli, SIZES, TestLake, WatchedStore, assert_says, cells, lines};
+use crate::support::{SIZES, TestLake, WatchedStore, assert_says, cells, lines};
 
 #[tokio::test]
 async fn a_transaction_spans_tables_reads_its_own_writes_and_lands_as_one() {
@@ -183,21 +183,6 @@ async fn a_commit_waits_out_a_lock_by_its_retry_settings() {
     lock.execute_batch("COMMIT").unwrap();
     patient.await.unwrap().unwrap();
     assert_eq!(test.rows("FROM t").await, ["1"]);
-}
-
-#[test]
-fn several_processes_lose_no_commit() {
-    let cli = Cli::with_lake("CREATE TABLE t (writer INTEGER, n INTEGER)");
-    std::thread::scope(|threads| {
-        for writer in 0..8 {
-            let script: String =
-                (0..50).map(|n| format!("INSERT INTO t VALUES ({writer}, {n});")).collect();
-            let cli = &cli;
-            threads.spawn(move || cli.ok(&["sql", &script]));
-        }
-    });
-    let query = "SELECT count(*), count(DISTINCT writer * 50 + n), count(DISTINCT rowid), count(DISTINCT snapshot_id) FROM t";
-    assert_eq!(cli.csv(&["sql", query])[1], "400,400,400,400");
 }
 
 #[tokio::test]

@@ -150,18 +150,30 @@ impl From<DataFusionError> for Error {
             return ours.clone();
         }
         let root = error.find_root();
-        if let DataFusionError::ResourcesExhausted(_) = root {
+        if let DataFusionError::ResourcesExhausted(step) = root {
             return Self::new(
                 ErrorKind::OutOfMemory,
-                "the statement does not fit under the memory limit",
+                format!(
+                    "the statement does not fit under the memory limit, in its step {}",
+                    step.split(['[', '\n']).next().unwrap_or_default()
+                ),
             )
             .with_hint("raise it with --memory-limit, or work on fewer rows at once");
+        }
+        // Scans wrap their own, so these are from spilling.
+        let is_io = matches!(root, DataFusionError::IoError(_))
+            || matches!(root, DataFusionError::ArrowError(inner, _) if matches!(**inner, ArrowError::IoError(..)));
+        if is_io {
+            return Self::new(
+                ErrorKind::Io,
+                format!("cannot spill to the temporary folder: {}", root.message()),
+            )
+            .with_hint("make room there, name another in TMPDIR, or raise --memory-limit");
         }
         let kind = match root {
             DataFusionError::NotImplemented(_) => ErrorKind::Unsupported,
             DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => ErrorKind::Internal,
-            DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => ErrorKind::Io,
-            DataFusionError::External(_) => ErrorKind::Io,
+            DataFusionError::ObjectStore(_) | DataFusionError::External(_) => ErrorKind::Io,
             _ => ErrorKind::InvalidInput,
         };
         let message = root.message();

@@ -69,6 +69,7 @@ mod rows;
 mod runtime;
 mod scan;
 mod scope;
+mod scratch;
 mod session;
 mod settings;
 mod sql;

@@ -15,6 +15,7 @@ use crate::memory::Memory;
 use crate::names::DEFAULT_SCHEMA;
 use crate::progress::Listener;
 use crate::runtime::blocking;
+use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::storage::{Storage, Writers};
 use crate::{Error, ErrorKind, Lake, Progress, Result, Session, location};
@@ -50,7 +51,7 @@ pub struct OpenOptions {
     data_path: Option<String>,
     stores: Vec<(String, Arc<dyn ObjectStore>)>,
     /// The folder of a temporary lake, which goes with the last handle on it.
-    _temporary: Option<Arc<tempfile::TempDir>>,
+    _temporary: Option<Arc<Scratch>>,
 }
 
 impl Default for OpenOptions {
@@ -198,11 +199,7 @@ impl OpenOptions {
     /// A lake in a private folder, for a session's temporary objects.
     pub(crate) async fn temporary() -> Result<Lake> {
         blocking(|| {
-            let mut builder = tempfile::Builder::new();
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-            let folder = builder.prefix("lake-temp-").tempdir();
-            let folder = Arc::new(folder.map_err(|error| {
+            let folder = Arc::new(Scratch::new().map_err(|error| {
                 Error::from(error).context("cannot make a folder for temporary tables")
             })?);
             Self { _temporary: Some(Arc::clone(&folder)), ..Self::new() }.create_now(folder.path())

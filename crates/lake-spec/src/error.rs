@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Corrupt,
     /// The disk, the object store or the catalog's database failed.
     Io,
+    /// The catalog failed in mid-commit, and the commit may have landed. Look before you run it again.
+    Uncertain,
     /// The work does not fit under the memory limit. Raise it, or do less at once.
     OutOfMemory,
     /// A fault in this software. Please report it.

@@ -11,9 +11,10 @@ pub(super) struct Quirks {
     pub(super) was_flushed: bool,
     pub(super) was_sorted: bool,
     pub(super) was_rewritten: bool,
-    pub(super) was_merged: bool,
-    /// The snapshots that DuckDB wrote after a flush or a merge.
-    pub(super) after_compaction: HashSet<i64>,
+    /// Whether some file says when each of its rows was written.
+    pub(super) has_dated_rows: bool,
+    /// The snapshots that its feed gets wrong: its own after that, and our merges across columns.
+    pub(super) misread: HashSet<i64>,
     is_key_bucketed: bool,
     widened: HashSet<usize>,
     bucketed: HashSet<usize>,
@@ -87,7 +88,7 @@ impl Quirks {
     pub(super) fn can_read_feed(&self, [first, last]: [i64; 2]) -> bool {
         !self.was_rewritten
             && (!self.was_flushed || first == last)
-            && !(first..=last).any(|id| self.after_compaction.contains(&id))
+            && !(first..=last).any(|id| self.misread.contains(&id))
     }
 
     /// It cannot make the name of a folder of a blob that is not text.

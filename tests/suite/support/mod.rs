@@ -3,6 +3,8 @@
 pub(crate) mod answer;
 mod cli;
 mod duckdb;
+mod failing_store;
+mod history;
 mod random;
 pub(crate) mod recording;
 mod store;
@@ -16,6 +18,8 @@ use tempfile::TempDir;
 
 pub(crate) use self::cli::Cli;
 pub(crate) use self::duckdb::{DuckDb, agree, shared};
+pub(crate) use self::failing_store::FailingStore;
+pub(crate) use self::history::{answers, history_queries};
 pub(crate) use self::random::Random;
 pub(crate) use self::store::WatchedStore;
 pub(crate) use self::values::VALUES;

@@ -5,7 +5,9 @@ pub(crate) mod watched;
 
 use std::path::Path;
 
-use lake_spec::{ColumnId, ColumnType, Error, FileId, Result, SchemaId, SnapshotId, TableId, Time};
+use lake_spec::{
+    ColumnId, ColumnType, Error, ErrorKind, FileId, Result, SchemaId, SnapshotId, TableId, Time,
+};
 
 /// One connection. It runs statements and encodes values, and knows nothing of DuckLake.
 ///
@@ -22,6 +24,7 @@ pub(crate) trait Backend: Send {
     /// Starts a transaction that writes. Losing a race, now or later, is `ErrorKind::Busy`.
     fn begin_write(&mut self) -> Result<()>;
 
+    /// A failure after which the commit may yet have landed is `ErrorKind::Uncertain`.
     fn commit(&mut self) -> Result<()>;
 
     fn rollback(&mut self) -> Result<()>;
@@ -51,6 +54,11 @@ pub(crate) trait Backend: Send {
         let marks: Vec<_> = (1..=row.len()).map(|number| format!("${number}")).collect();
         self.execute(&format!("INSERT INTO {table} VALUES ({})", marks.join(", ")), row).map(drop)
     }
+}
+
+pub(crate) fn uncertain(error: Error) -> Error {
+    (error.context("the commit may or may not have landed").as_kind(ErrorKind::Uncertain))
+        .hint("lake log shows whether it has")
 }
 
 /// A value on its way to or from the database.

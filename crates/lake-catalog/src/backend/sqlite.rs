@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use lake_spec::{ColumnType, Error, ErrorKind, Result};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi, params_from_iter};
 
 use super::{Backend, Cell, Row, cells};
 use crate::Access;
@@ -216,7 +216,19 @@ impl Backend for Sqlite {
                 format!("the catalog {} was written while it was being read", self.path.display());
             return Err(Error::new(ErrorKind::Busy, message).hint("try again"));
         }
-        self.run("COMMIT")
+        self.connection.execute_batch("COMMIT").map_err(|error| {
+            let (code, explained) = (
+                error.sqlite_error().map(|error| error.extended_code.get()),
+                explain(&error, &self.path),
+            );
+            // A commit that could not be written is not there. One that could not be synced may be.
+            let is_unwritten = matches!(code, Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE));
+            if explained.kind == ErrorKind::Io && !is_unwritten {
+                super::uncertain(explained)
+            } else {
+                explained
+            }
+        })
     }
 
     fn rollback(&mut self) -> Result<()> {

@@ -37,7 +37,7 @@ impl Backend for Watched {
 
     fn commit(&mut self) -> Result<()> {
         (self.watcher)("COMMIT").and_then(|()| self.inner.commit())?;
-        if self.is_writing { (self.watcher)("COMMITTED") } else { Ok(()) }
+        if self.is_writing { (self.watcher)("COMMITTED").map_err(super::uncertain) } else { Ok(()) }
     }
 
     fn rollback(&mut self) -> Result<()> {

@@ -50,8 +50,8 @@ impl Pending {
             let outcome = lake.catalog.commit(&scope.state, &commit, retry);
             let id = match &outcome {
                 Ok(committed) => committed.record.as_ref().map(|record| record.snapshot.id),
-                // A database that failed at COMMIT may have committed, and an orphan is the lesser harm.
-                Err(error) if error.kind == ErrorKind::Io => None,
+                // An orphan is the lesser harm.
+                Err(error) if error.kind == ErrorKind::Uncertain => None,
                 Err(_) => return Ok(outcome?),
             };
             let taken: HashSet<_> = scope

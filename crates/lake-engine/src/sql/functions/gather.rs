@@ -164,6 +164,8 @@ impl Shared {
 struct Gathered {
     function: Gather,
     rows: VecDeque<Vec<Value>>,
+    /// What their values hold beyond their own size.
+    bytes: usize,
     /// A window asks again for each row of a frame that has not moved.
     result: Option<ScalarValue>,
 }
@@ -180,6 +182,7 @@ impl Gathered {
     }
 
     fn add(&mut self, rows: impl IntoIterator<Item = Vec<Value>>) {
+        let before = self.rows.len();
         self.rows.extend(rows);
         self.result = None;
         let shared = &self.function.0;
@@ -187,6 +190,7 @@ impl Gathered {
             let kept = shared.reducer.keep.choose(shared.sorted(&self.rows).into_iter());
             self.rows = kept.map(<[_]>::to_vec).into_iter().collect();
         }
+        self.bytes += self.rows.iter().skip(before).flatten().map(bytes_of).sum::<usize>();
     }
 }
 
@@ -194,6 +198,19 @@ fn scalar_value(value: &Value, ty: &Column) -> DataFusionResult<ScalarValue> {
     let array = to_array([value], ty)
         .and_then(|array| lake_spec::arrow::cast(&array, ty, ty, lake_spec::arrow::Match::Name));
     ScalarValue::try_from_array(&array.map_err(Error::from)?, 0)
+}
+
+fn bytes_of(value: &Value) -> usize {
+    let with_own = |value: &Value| size_of::<Value>() + bytes_of(value);
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Blob(bytes) => bytes.len(),
+        Value::List(members) | Value::Struct(members) => members.iter().map(with_own).sum(),
+        Value::Map(entries) => {
+            entries.iter().map(|(key, value)| with_own(key) + with_own(value)).sum()
+        }
+        _ => 0,
+    }
 }
 
 impl Accumulator for Gathered {
@@ -215,6 +232,7 @@ impl Accumulator for Gathered {
     }
 
     fn state(&mut self) -> DataFusionResult<Vec<ScalarValue>> {
+        self.bytes = 0;
         let rows = Value::List(self.rows.drain(..).map(Value::Struct).collect());
         Ok(vec![scalar_value(&rows, &self.function.state_type())?])
     }
@@ -249,7 +267,7 @@ impl Accumulator for Gathered {
 
     fn size(&self) -> usize {
         let row = size_of::<Vec<Value>>() + self.function.0.types.len() * size_of::<Value>();
-        size_of::<Self>() + self.rows.len() * row
+        size_of::<Self>() + self.rows.len() * row + self.bytes
     }
 }
 
@@ -267,7 +285,12 @@ impl AggregateUDFImpl for Gather {
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(Box::new(Gathered { function: self.clone(), rows: VecDeque::new(), result: None }))
+        Ok(Box::new(Gathered {
+            function: self.clone(),
+            rows: VecDeque::new(),
+            bytes: 0,
+            result: None,
+        }))
     }
 
     fn state_fields(&self, args: StateFieldsArgs) -> DataFusionResult<Vec<FieldRef>> {

@@ -1,12 +1,15 @@
 //! The limit on memory, under which sorts, groupings and joins spill to temporary files.
 
+mod pool;
+
 use std::sync::{Arc, LazyLock};
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{FairSpillPool, MemoryPool};
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+use self::pool::Pool;
 use crate::{Result, runtime};
 
 /// Below this, the buffers of one reader and one writer alone would not fit.
@@ -40,7 +43,7 @@ impl Memory {
     pub(crate) fn new(limit: u64) -> Self {
         let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(LEAST);
         // The rest is for what DataFusion does not count: row groups on their way in and out, and batches in flight.
-        Self { limit, pool: Arc::new(FairSpillPool::new(limit / 2)) }
+        Self { limit, pool: Arc::new(Pool::new(limit / 2)) }
     }
 
     /// How much one buffer outside the pool may hold.
@@ -55,6 +58,7 @@ impl Memory {
     /// Its folder of spilled rows goes with it.
     pub(crate) fn runtime(&self) -> Result<Arc<RuntimeEnv>> {
         let builder = RuntimeEnvBuilder::new().with_memory_pool(Arc::clone(&self.pool));
+        let builder = builder.with_max_spill_merge_fan_in((self.limit >> 27).clamp(4, 128));
         Ok(builder.with_max_temp_directory_size(u64::MAX).build_arc()?)
     }
 

@@ -1,0 +1,118 @@
+//! Shares memory out among the steps of all running plans.
+//!
+//! DataFusion's own pools let one sort's merge take all that is free, and then fail the next sort,
+//! which has nothing to spill. This one refuses a step that can spill only when that will help.
+
+use std::collections::HashMap;
+
+use datafusion::common::{Result, resources_err};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
+use parking_lot::Mutex;
+
+#[derive(Debug)]
+pub(super) struct Pool {
+    size: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    total: usize,
+    /// The part of it that belongs to steps of the kind [`Kind::Holds`].
+    held: usize,
+    by_step: HashMap<usize, usize>,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Spills,
+    /// Needs a few batches for each input, and the number of inputs has a limit of its own.
+    Merges,
+    /// Fails if it is refused, as a hashed join does.
+    Holds,
+}
+
+fn kind(step: &MemoryConsumer) -> Kind {
+    match step.name() {
+        _ if step.can_spill() => Kind::Spills,
+        name if name.contains("Merge") && !name.contains("Join") => Kind::Merges,
+        _ => Kind::Holds,
+    }
+}
+
+impl Pool {
+    pub(super) fn new(size: usize) -> Self {
+        Self { size, state: Mutex::default() }
+    }
+
+    fn allows(&self, state: &State, reservation: &MemoryReservation, more: usize) -> bool {
+        let (step, own) = (reservation.consumer(), reservation.size());
+        match kind(step) {
+            Kind::Merges => true,
+            Kind::Holds => state.held.saturating_add(more) <= self.size / 4 * 3,
+            Kind::Spills => {
+                // Half of what the others leave, so that there is always room for one more.
+                let share = (self.size.saturating_sub(state.total.saturating_sub(own)) / 2)
+                    .max(self.size / 32);
+                // A step that has split its reservation is already sorting what it has.
+                let is_gathering = state.by_step.get(&step.id()) == Some(&own);
+                let is_first_batch = own == 0 || (own <= more && step.name().contains("Sorter"));
+                own.saturating_add(more) <= share || !is_gathering || is_first_batch
+            }
+        }
+    }
+}
+
+impl State {
+    fn change(&mut self, step: &MemoryConsumer, change: impl Fn(usize) -> usize) {
+        self.total = change(self.total);
+        if kind(step) == Kind::Holds {
+            self.held = change(self.held);
+        }
+        let own = self.by_step.entry(step.id()).or_default();
+        *own = change(*own);
+    }
+}
+
+impl MemoryPool for Pool {
+    fn name(&self) -> &str {
+        "lake"
+    }
+
+    fn unregister(&self, step: &MemoryConsumer) {
+        self.state.lock().by_step.remove(&step.id());
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, more: usize) {
+        self.state.lock().change(reservation.consumer(), |bytes| bytes.saturating_add(more));
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, less: usize) {
+        self.state.lock().change(reservation.consumer(), |bytes| bytes.saturating_sub(less));
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
+        let mut state = self.state.lock();
+        if !self.allows(&state, reservation, more) {
+            return resources_err!("{}", reservation.consumer().name());
+        }
+        state.change(reservation.consumer(), |bytes| bytes.saturating_add(more));
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.state.lock().total
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.size)
+    }
+}
+
+impl std::fmt::Display for Pool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "a pool of {} bytes", self.size)
+    }
+}
