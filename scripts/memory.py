@@ -2,7 +2,7 @@
 
     python3 scripts/memory.py target/release/lake [GIGABYTES] [LIMIT]
 
-It needs about eight times the table's size in the temporary folder.
+It needs about seven times the table's size in the temporary folder.
 """
 
 import os
@@ -63,6 +63,8 @@ def main() -> None:
         options = ["--lake", "study", "--memory-limit", limit, "--format", "csv"]
         for name, arguments in steps.items():
             last, peak, seconds = run([binary, *arguments, *options], folder)
+            if arguments[0] == "import":
+                Path(folder, "t.csv").unlink()
             stored = sum(file.stat().st_size for file in Path(folder).glob("study/**/*.parquet"))
             print(f"{name}: {peak / 1e6:.0f} MB, {seconds:.0f} s, {stored / 1e9:.2f} GB stored")
             sys.stdout.flush()

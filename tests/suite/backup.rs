@@ -58,7 +58,7 @@ fn a_second_backup_copies_what_is_new_and_overwrites_no_commit() {
         ("other", "safe", "not a backup of this one"),
         ("safe", "study", "not a backup of this one"),
         ("study", "fork", "has been written to"),
-        ("fork", "safe", "has commits that this lake lacks"),
+        ("fork", "safe", "may have commits that this lake lacks"),
         ("study", "study", "belongs to the lake itself"),
         ("study", "study/data/safe", "belongs to the lake itself"),
     ] {
@@ -119,4 +119,67 @@ fn backups_that_are_taken_during_writes_are_each_of_one_moment() {
             }
         }
     });
+}
+
+#[test]
+fn a_registered_file_that_has_taken_anothers_name_is_copied_anew() {
+    let register = |value| {
+        format!(
+            "COPY (SELECT {value} AS n) TO 'a.parquet'; TRUNCATE t; CALL add_data_files('t', 'a.parquet')"
+        )
+    };
+    let cli = Cli::with_lake(&format!("CREATE TABLE t (n INTEGER); {}", register("120")));
+    cli.ok(&["backup", "safe"]);
+    cli.ok(&["sql", &format!("{}; CALL expire_snapshots(older_than => now())", register("121"))]);
+    cli.ok(&["backup", "safe"]);
+    assert_eq!(cli.csv(&["--lake", "safe", "sql", "FROM t"])[1..], ["121"]);
+    assert_eq!(cli.csv(&["--lake", "safe", "cleanup", "--all"]).len(), 1 + 1);
+    assert_eq!(cli.csv(&["--lake", "safe", "sql", "FROM t"])[1..], ["121"]);
+    cli.ok(&["--lake", "safe", "amend", "--set-message", "Corrected"]);
+    assert_says(cli.fails(1, &["backup", "safe"]), &["has been written to"]);
+    cli.ok(&["sql", "COPY (SELECT range::INTEGER AS n FROM range(500)) TO 'a.parquet'"]);
+    assert_says(cli.fails(1, &["backup", "other"]), &["a.parquet", "it has changed"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cleanup_in_the_folder_does_not_break_a_backup() {
+    let cli = Arc::new(Cli::with_lake("CREATE TABLE t (n BIGINT)"));
+    cli.ok(&["backup", "safe"]);
+    cli.ok(&["sql", "INSERT INTO t FROM range(30)"]);
+    let other = Arc::clone(&cli);
+    let options = OpenOptions::new().progress(move |progress| {
+        if progress.is_over {
+            assert_says(
+                other.ok(&["--lake", "safe", "cleanup", "--all"]).err,
+                &["about to commit"],
+            );
+        }
+    });
+    options.open(cli.path("study")).await.unwrap().backup(cli.path("safe")).await.unwrap();
+    assert_eq!(cli.csv(&["--lake", "safe", "sql", "SELECT sum(n) FROM t"])[1], "435");
+}
+
+#[test]
+fn an_expiry_lets_a_lake_replace_its_own_backup_and_no_forks() {
+    let cli = Cli::with_lake("CREATE TABLE t AS SELECT 1 AS n");
+    cli.ok(&["backup", "fork"]);
+    cli.ok(&["--lake", "fork", "sql", "INSERT INTO t VALUES (2)"]);
+    cli.ok(&["--lake", "fork", "backup", "of-fork"]);
+    cli.ok(&["backup", "own"]);
+    cli.ok(&["sql", "INSERT INTO t VALUES (3); INSERT INTO t VALUES (4); CALL expire_snapshots(older_than => now())"]);
+    assert_says(cli.fails(1, &["backup", "of-fork"]), &["may have commits that this lake lacks"]);
+    assert_says(cli.ok(&["backup", "own"]).err, &["as of snapshot 3"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_backup_is_as_private_as_its_lake_and_no_link_to_it() {
+    use std::os::unix::fs::PermissionsExt;
+    let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30)");
+    std::fs::set_permissions(cli.path("study"), PermissionsExt::from_mode(0o700)).unwrap();
+    cli.ok(&["backup", "safe"]);
+    assert_eq!(cli.path("safe").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    std::fs::create_dir(cli.path("linked")).unwrap();
+    std::os::unix::fs::symlink(cli.path("study/data"), cli.path("linked/data")).unwrap();
+    assert_says(cli.fails(1, &["backup", "linked"]), &["belongs to the lake itself"]);
 }

@@ -87,6 +87,10 @@ fn orphans_go_and_all_other_files_in_a_shared_data_path_stay() {
     cli.ok(&["--lake", "other", "sql", "CREATE TABLE t AS FROM range(40)"]);
     std::fs::copy(&own, own.with_file_name("export.parquet")).unwrap();
     cli.write("study/data/notes.txt", "Mine");
+    cli.write(
+        &format!("study/data/hold/ducklake-{}.parquet", Uuid::new_v4()),
+        std::fs::read(&own).unwrap(),
+    );
     // However the catalog spells its path.
     let catalog = rusqlite::Connection::open(cli.path("study/catalog.sqlite")).unwrap();
     catalog.execute("UPDATE ducklake_data_file SET path = './/' || path", []).unwrap();
@@ -101,7 +105,7 @@ fn orphans_go_and_all_other_files_in_a_shared_data_path_stay() {
         run.out + &run.err,
         &[
             "orphans deleted,2",
-            "1 file that this lake did not write",
+            "2 files that this lake did not write",
             "1 file without this lake's id",
         ],
     );
@@ -179,7 +183,7 @@ fn a_copy_of_the_catalog_alone_neither_writes_nor_deletes_in_the_originals_data(
         std::fs::rename(cli.path("study/catalog.sqlite"), cli.path("study/moved.sqlite")).unwrap();
         assert_says(
             cli.ok(&["--lake", copy, "sql", FORGET_ALL]).err,
-            &["left 1 file that the lake which this one was copied from may need"],
+            &["left 1 file that another copy of this lake may need"],
         );
         assert_eq!(contents(&cli.path(data_path)), before);
     }
@@ -211,4 +215,44 @@ fn a_moved_lake_still_knows_its_orphans() {
     std::fs::rename(cli.path("second"), cli.path("third")).unwrap();
     assert_eq!(cli.csv(&["--lake", "third", "cleanup", "--all", "--orphans"]).len(), 1 + 1);
     assert_eq!(count(&cli, "third"), "31");
+}
+
+#[test]
+fn a_data_path_that_is_named_for_one_run_may_be_anothers() {
+    let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30)");
+    cli.write("copy/catalog.sqlite", std::fs::read(cli.path("study/catalog.sqlite")).unwrap());
+    cli.ok(&["backup", "safe"]);
+    cli.ok(&["sql", "INSERT INTO t FROM range(30, 60)"]);
+    for lake in ["copy", "safe"] {
+        cli.ok(&["--lake", lake, "--data-path", "study/data", "sql", FORGET_ALL]);
+        assert_eq!(count(&cli, "study"), "60");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_copy_of_a_link_does_not_own_what_it_leads_to() {
+    for linked in ["data", "data/main"] {
+        let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30)");
+        std::fs::rename(cli.path("study").join(linked), cli.path("store")).unwrap();
+        copy_folder(&cli.path("study"), &cli.path("copy"));
+        for link in ["study", "copy"].map(|lake| cli.path(lake).join(linked)) {
+            std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(cli.path("store"), link).unwrap();
+        }
+        cli.ok(&["--lake", "copy", "sql", FORGET_ALL]);
+        cli.ok(&["--lake", "copy", "cleanup", "--all"]);
+        assert_eq!(count(&cli, "study"), "30");
+        cli.ok(&["sql", FORGET_ALL]);
+        assert!(files(cli.path("store")).is_empty());
+    }
+}
+
+#[test]
+fn a_lake_within_the_data_path_is_left_alone() {
+    let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30)");
+    cli.ok(&["backup", "safe"]);
+    std::fs::rename(cli.path("safe"), cli.path("study/data/old")).unwrap();
+    cli.ok(&["sql", FORGET_ALL]);
+    assert_eq!(count(&cli, "study/data/old"), "30");
 }

@@ -1,5 +1,7 @@
 //! The cases in `tests/sql` give the answers recorded from DuckDB, directly and through views.
 
+use lake_engine::OpenOptions;
+
 use crate::support::answer::{Answer, Failure, brief, is_listing, run};
 use crate::support::recording::{Case, cases, topics};
 use crate::support::{Cells, DuckDb, TestLake};
@@ -61,9 +63,18 @@ fn has_open_pivot(sql: &str) -> bool {
 
 #[tokio::test]
 async fn we_give_the_recorded_answers() {
+    check_our_answers(OpenOptions::new()).await;
+}
+
+#[tokio::test]
+async fn we_give_them_too_with_the_joins_that_can_spill() {
+    check_our_answers(OpenOptions::new().sort_joins()).await;
+}
+
+async fn check_our_answers(options: OpenOptions) {
     let mut report = Report::default();
     for topic in topics() {
-        let test = TestLake::new("").await;
+        let test = TestLake::with(options.clone(), "").await;
         let mut session = test.lake.session();
         for case in cases(&topic) {
             let found = match case.is_query {

@@ -21,6 +21,7 @@ fn expired_inlined_values_are_gone_from_every_byte_of_the_lake() {
     let cli = Cli::with_lake(
         "CREATE TABLE t (id INTEGER, name VARCHAR, ssn VARCHAR, l VARCHAR[]);
          INSERT INTO t VALUES (1, 'Kept', 'secret-column', NULL), (2, 'secret-deleted', NULL, ['secret-list']), (3, 'A secret-updated', NULL, NULL);
+         BEGIN; CREATE TABLE n AS SELECT {a: 'Field', b: 'secret-field'} AS s; COMMIT; ALTER TABLE n DROP s.b;
          CREATE TABLE gone AS SELECT 'secret-table' AS s; CREATE VIEW v AS SELECT 'secret-view'; COMMENT ON COLUMN t.id IS 'secret-label';
          DELETE FROM t WHERE id = 2; ALTER TABLE t DROP ssn; DROP TABLE gone; DROP VIEW v; COMMENT ON COLUMN t.id IS 'Id';
          UPDATE t SET name = 'Other' WHERE id = 3",
@@ -29,13 +30,14 @@ fn expired_inlined_values_are_gone_from_every_byte_of_the_lake() {
     let reader = rusqlite::Connection::open(cli.path("study/catalog.sqlite")).unwrap();
     reader.execute_batch("SELECT count(*) FROM ducklake_snapshot").unwrap();
     let run = cli.ok(&["expire", "--older-than", "0 seconds", "-m", "Consent withdrawn"]);
-    assert_says(run.err, &["Expired snapshots 0 to 10 (Consent withdrawn)"]);
+    assert_says(run.err, &["Expired snapshots 0 to 12 (Consent withdrawn)"]);
     assert!(holds(&cli, "Kept") && !holds(&cli, "secret"));
     assert_eq!(cli.csv(&["sql", "SELECT rowid, * FROM t"])[1..], ["0,1,Kept,", "2,3,Other,"]);
     assert_says(
         cli.csv(&["log", "--all"]).pop().unwrap(),
         &["Data Manager", "Consent withdrawn", "expired"],
     );
+    assert_eq!(cli.csv(&["sql", "FROM n"])[1..], ["{'a': Field}"]);
     assert_says(cli.ok(&["changes", "t"]).err, &["an update shows as an insert"]);
     assert_says(cli.fails(1, &["sql", "FROM t AT (VERSION => 2)"]), &["snapshot 2 has expired"]);
 }
@@ -131,4 +133,66 @@ fn a_dry_run_lists_what_would_go() {
     assert_eq!((listed.len(), contents(&cli.path("study/data")).len()), (1 + 1, 1));
     assert_eq!(cli.csv(&["cleanup", "--all"]), listed);
     assert!(contents(&cli.path("study/data")).is_empty());
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn an_expiry_neither_hides_nor_feigns_a_lost_deletion_vector() {
+    const SETUP: &str =
+        "CREATE TABLE t AS FROM range(100); CALL set_option('write_deletion_vectors', true)";
+    let test = TestLake::new(&format!(
+        "{SETUP}; INSERT INTO t FROM range(100, 200); DELETE FROM t WHERE range >= 100; DELETE FROM t WHERE range < 20;
+         CALL expire_snapshots(versions => [0, 1, 2])"
+    ))
+    .await;
+    assert_eq!(test.rows("SELECT count(*) FROM t AT (VERSION => 3)").await, ["100"]);
+
+    let (test, mut duck) = shared(SETUP).await;
+    duck.rows("DELETE FROM t WHERE range < 20; CREATE TABLE u (n INTEGER); DELETE FROM t WHERE range < 40");
+    let rewrite = async || test.lake.maintenance().rewrite(Some(0.1)).await.unwrap();
+    test.run("CALL expire_snapshots(versions => [2])").await;
+    assert_says(
+        test.error("FROM t AT (VERSION => 3)").await,
+        &["has not kept the deletion vector of snapshot 2"],
+    );
+    assert_says(rewrite().await.notes.concat(), &["DuckDB has overwritten deletes"]);
+    test.run("CALL expire_snapshots(versions => [0, 1, 3])").await;
+    assert_eq!(
+        (rewrite().await.done.len(), test.rows("SELECT count(*) FROM t").await),
+        (1, vec!["60".into()])
+    );
+}
+
+#[tokio::test]
+async fn a_time_whose_snapshot_has_expired_does_not_pass_for_an_earlier_one() {
+    let test =
+        TestLake::new("CREATE TABLE t AS SELECT 1 AS v; UPDATE t SET v = 2; UPDATE t SET v = 3")
+            .await;
+    let times = test.rows("SELECT snapshot_time FROM snapshots()").await;
+    let at = |id: usize| format!("FROM t AT (TIMESTAMP => '{}')", times[id]);
+    test.run("CALL expire_snapshots(versions => [2])").await;
+    assert_says(test.error(&at(2)).await, &["may have expired", "between 1 and 3"]);
+    assert_eq!([test.rows(&at(1)).await, test.rows(&at(3)).await], [["1"], ["3"]]);
+}
+
+#[test]
+fn an_erased_value_is_in_no_folders_name_either() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t PARTITIONED BY (s) AS SELECT range AS id, ['a', 'secret', 'z'][1 + range % 3] AS s FROM range(60);
+         DELETE FROM t WHERE s = 'secret'; CALL expire_snapshots(older_than => now())",
+    );
+    cli.ok(&["cleanup", "--all"]);
+    assert!(!holds(&cli, "secret") && !cli.path("study/data/main/t/s=secret").exists());
+}
+
+#[tokio::test]
+async fn a_transaction_whose_snapshot_has_expired_can_be_run_again() {
+    let test = TestLake::new("CREATE TABLE t AS FROM range(30)").await;
+    let mut transaction = test.lake.begin();
+    transaction.sql("SELECT 1").await.unwrap();
+    test.run("INSERT INTO t VALUES (30); CALL expire_snapshots(versions => [1])").await;
+    assert_eq!(
+        transaction.sql("DELETE FROM t").await.unwrap_err().kind(),
+        lake_engine::ErrorKind::Conflict
+    );
 }

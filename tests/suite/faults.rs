@@ -17,6 +17,7 @@ async fn state(test: &TestLake) -> Vec<Vec<String>> {
         "SELECT snapshot_id FROM snapshots()".into(),
         past.into(),
         past.replace('4', &head.to_string()),
+        format!("FROM table_changes('t', 4, {head})"),
     ];
     answers(&test.lake, &queries).await
 }
@@ -47,6 +48,11 @@ async fn survives_each_fault(setup: &str, sql: &str) {
             break;
         }
         if state(&test).await == new {
+            // Or its caller would run it again. For maintenance, that would do no harm.
+            assert!(
+                !sql.starts_with("BEGIN")
+                    || error.is_none_or(|error| error.kind() == ErrorKind::Uncertain)
+            );
             landed += 1;
             continue;
         }

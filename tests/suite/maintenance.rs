@@ -337,10 +337,12 @@ async fn progress_runs_from_nothing_to_all() {
         TestLake::with(options, &format!("CREATE TABLE t (id BIGINT); {}", inserts(2, 20))).await;
     test.lake.maintenance().merge(&MergeOptions::default()).await.unwrap();
     let task = "Merge adjacent files";
-    assert_eq!(
-        *reports.lock().unwrap(),
-        [(task, 0, 40, false), (task, 20, 40, false), (task, 40, 40, false), (task, 40, 40, true)]
-    );
+    let expected: Vec<_> = [0, 20, 40, 60, 80]
+        .map(|done| (task, done, 80, false))
+        .into_iter()
+        .chain([(task, 80, 80, true)])
+        .collect();
+    assert_eq!(*reports.lock().unwrap(), expected);
 }
 
 #[test]
@@ -405,6 +407,7 @@ async fn maintenance_runs_only_where_it_is_plainly_asked_for() {
         ("CALL expire_snapshots(versions => [0], older_than => now())", "exclude each other"),
         ("CALL expire_snapshots(older_than => 7)", "older_than is a time"),
         ("BEGIN; CALL expire_snapshots(versions => [0])", "cannot be rolled back"),
+        ("CALL expire_snapshots(versions => [0], dry_run => NULL)", "dry_run cannot be NULL"),
         ("BEGIN; CHECKPOINT", "cannot be rolled back"),
         ("BEGIN; INSERT INTO t VALUES (2); CALL flush_inlined_data()", "commit them first"),
     ] {
@@ -444,4 +447,45 @@ async fn the_functions_have_duckdbs_columns() {
             duck.rows(&format!("SELECT column_name FROM (DESCRIBE FROM ducklake_{call})"))
         );
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rows_that_keep_changing_hold_up_no_checkpoint() {
+    let cli = Arc::new(Cli::with_lake(&format!(
+        "CREATE TABLE counter AS SELECT 0 AS n; CREATE TABLE t (id BIGINT); {} CREATE TABLE u AS FROM t; INSERT INTO u FROM t",
+        inserts(2, 30)
+    )));
+    let other = Arc::clone(&cli);
+    let options = OpenOptions::new().retry(2, std::time::Duration::ZERO, 1.0).progress(move |progress| {
+        if progress.is_over {
+            other.ok(&["sql", "UPDATE counter SET n = n + 1; DELETE FROM t WHERE id = (SELECT min(id) FROM t)"]);
+        }
+    });
+    let lake = options.open(cli.path("study")).await.unwrap();
+    assert_eq!(lake.maintenance().table("counter").flush().await.unwrap().done[0].rows, 1);
+    let outcome = lake.maintenance().checkpoint().await.unwrap();
+    assert_says(
+        outcome.notes.concat(),
+        &["t: left some rows where they are, since others kept changing them"],
+    );
+    assert_eq!(cli.csv(&["files", "u"]).len(), 1 + 1);
+    assert_eq!(cli.csv(&["sql", "SELECT count(*) + (FROM counter) FROM t"])[1], "60");
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn a_merge_lays_older_files_out_by_the_present_keys() {
+    let (test, mut duck) = shared(
+        "CREATE TABLE t AS SELECT range AS id, range % 3 AS p FROM range(30); INSERT INTO t FROM t; ALTER TABLE t SET PARTITIONED BY (p)",
+    )
+    .await;
+    assert_eq!(
+        changes_nothing(&test, &mut duck, "CALL merge_adjacent_files()").await.0,
+        ["main|t|2|3"]
+    );
+    test.run("ALTER TABLE t RESET PARTITIONED BY").await;
+    assert_eq!(
+        changes_nothing(&test, &mut duck, "CALL merge_adjacent_files()").await.0,
+        ["main|t|3|1"]
+    );
 }

@@ -70,3 +70,15 @@ fn what_cannot_spill_says_so() {
     );
     assert_says(Cli::empty().fails(2, &["info", "--memory-limit", "1KB"]), &["the least is 64MB"]);
 }
+
+#[test]
+fn a_diff_and_a_restore_spill() {
+    let cli = large();
+    cli.ok(&["sql", "UPDATE t SET id = -1 WHERE id = 7"]);
+    assert_eq!(spills(&cli, &["diff", "t", "--from", "1"]), "update,7,id,7,-1");
+    spills(&cli, &["restore", "t", "--to", "1"]);
+    assert_eq!(
+        cli.csv(&["sql", "SELECT rowid, id FROM table_changes('t', 3, 3)"])[1..],
+        ["7,-1", "7,7"]
+    );
+}

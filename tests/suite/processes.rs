@@ -93,7 +93,7 @@ fn writers_and_maintenance_at_once_lose_no_row() {
     in_parallel(5, |writer| {
         for round in 0..8 {
             if writer < 2 {
-                run("CHECKPOINT");
+                cli.ok(&["sql", "CHECKPOINT"]);
             } else {
                 let (size, own) = (SIZES[round % 2], format!("writer = {writer}"));
                 run(&format!("INSERT INTO t SELECT {writer}, range, 0 FROM range({size})"));
@@ -193,4 +193,21 @@ async fn a_reader_whose_files_are_deleted_is_told_why() {
             Err(error) => assert_says(error, &["snapshot 2 has expired"]),
         }
     }
+}
+
+#[test]
+fn updates_and_checkpoints_that_expire_everything_get_past_one_another() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t AS SELECT range AS id, 0 AS n FROM range(30);
+         CALL set_option('expire_older_than', '0 seconds'); CALL set_option('delete_older_than', '0 seconds')",
+    );
+    in_parallel(3, |index| {
+        let sql = if index == 0 {
+            "SET ducklake_max_retry_count = 30; UPDATE t SET n = n + 1 WHERE id < 20"
+        } else {
+            "CHECKPOINT"
+        };
+        (0..15).for_each(|_| drop(cli.ok(&["sql", sql])));
+    });
+    assert_eq!(value(&cli, "SELECT count(*), sum(n) FROM t"), "30,300");
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use lake_spec::{
-    ChangeKind, Column, ColumnId, Error, FileId, MappingId, PartitionKey, Result, SnapshotId,
-    StoredPath, TableId,
+    Column, ColumnId, Error, FileId, MappingId, PartitionKey, Result, SnapshotId, StoredPath,
+    TableId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,8 @@ use crate::file_values::{add_partition_values, add_stats};
 use crate::objects::stored_path;
 use crate::snapshots::{self, live};
 use crate::{
-    At, Catalog, ColumnRange, InlinedRows, MappedField, Stats, inlined, maintenance, mapping, prune,
+    At, Catalog, ColumnRange, InlinedRows, MappedField, Stats, inlined, maintenance, mapping,
+    prune, vectors,
 };
 
 /// Which rows and columns of a table are wanted.
@@ -119,7 +120,7 @@ impl Catalog {
             let snapshot = snapshots::find(db, Some(At::Id(query.snapshot)))?;
             let mut files = data_files(db, query)?;
             if !files.is_empty() {
-                check_deletes_are_kept(db, query)?;
+                vectors::check_deletes_are_kept(db, query)?;
                 add_deletes(db, query, &mut files)?;
                 add_stats(db, query, &mut files)?;
                 add_partition_values(db, query, &mut files)?;
@@ -215,47 +216,6 @@ fn check_format(path: &str, format: Option<String>, known: &[&str]) -> Result<St
         true => Ok(format),
         false => Err(Error::unsupported(format!("{path} has the unknown file format {format}"))),
     }
-}
-
-fn check_deletes_are_kept(db: &mut dyn Backend, query: &ContentsQuery) -> Result<()> {
-    let Some(id) = lost_deletes(db, query)? else { return Ok(()) };
-    Err(Error::corrupt(format!(
-        "the table cannot be read at snapshot {}: DuckDB has not kept the deletion vector of snapshot {id}",
-        query.snapshot
-    ))
-    .hint("to keep the history of later deletes, turn off the option write_deletion_vectors"))
-}
-
-/// DuckDB replaces a deletion vector without keeping the old one, so the rows that the old one had
-/// deleted would come back at the snapshots in between. Returns the snapshot of such a one.
-pub(crate) fn lost_deletes(
-    db: &mut dyn Backend,
-    query: &ContentsQuery,
-) -> Result<Option<SnapshotId>> {
-    let sql = "SELECT min(d.begin_snapshot) FROM ducklake_delete_file v \
-               JOIN ducklake_data_file d ON d.data_file_id = v.data_file_id \
-               WHERE v.begin_snapshot > $1 AND v.table_id = $2 AND v.format = 'puffin'";
-    let earliest = query.changed_since.unwrap_or(query.snapshot);
-    let first = db.query(sql, cells![earliest, query.table])?.pop();
-    let Some(Some(written)) = first.map(|row| row.get(0)).transpose()? else { return Ok(None) };
-    let mut traces = "SELECT 1 FROM ducklake_delete_file WHERE $1 BETWEEN begin_snapshot \
-                      AND coalesce(partial_max, begin_snapshot) AND table_id = $2 \
-                      UNION ALL SELECT 1 FROM ducklake_data_file WHERE end_snapshot = $1 AND table_id = $2"
-        .to_owned();
-    let inlined = inlined::deletes_table(query.table);
-    if db.has_table(&inlined)? {
-        traces += &format!(" UNION ALL SELECT 1 FROM {inlined} WHERE begin_snapshot = $1");
-    }
-    for record in snapshots::since(db, SnapshotId(written))? {
-        let id = record.snapshot.id;
-        let deleted =
-            record.changes.made_to(query.table).any(|kind| kind == ChangeKind::DeletedFromTable);
-        if id <= query.snapshot && deleted && db.query(&traces, cells![id, query.table])?.is_empty()
-        {
-            return Ok(Some(id));
-        }
-    }
-    Ok(None)
 }
 
 pub(crate) fn add_deletes(

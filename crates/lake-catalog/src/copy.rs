@@ -1,13 +1,17 @@
 //! A copy of a catalog that names no file outside its own data path.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use lake_spec::{Error, Result, StoredPath};
+use lake_spec::{Error, Result, StoredPath, Time};
 use uuid::Uuid;
 
 use crate::backend::{Backend, cells};
 use crate::objects::{stored_path, uuid};
 use crate::{Catalog, ListedFile, Options, layout, maintenance, options};
+
+/// In a copy, the folder below a table's that has a folder for each file that came from elsewhere.
+pub const ELSEWHERE: &str = "elsewhere";
 
 impl Catalog {
     /// What all copies of a lake have in common, and no other lake has.
@@ -19,6 +23,27 @@ impl Catalog {
     /// Makes the SQLite file at `path` hold what this catalog holds now, all at once.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         self.connected(|db| db.copy_to(path))
+    }
+
+    /// For a backup: releases those files of the one before it that it does not need itself.
+    pub fn release_leftovers(&self, earlier: &Self, now: Time) -> Result<()> {
+        let (listed, released) = earlier.files()?;
+        let all = listed
+            .into_iter()
+            .map(|file| (file.id, file.path, now))
+            .chain(released.into_iter().map(|file| (file.id, file.path, file.time)));
+        self.write(|db| {
+            let needed: HashSet<_> =
+                maintenance::listed(db)?.into_iter().map(|file| file.path.path).collect();
+            let mut leftovers =
+                all.filter(|(_, path, _)| is_inside(path) && !needed.contains(&path.path));
+            leftovers.try_for_each(|(id, path, time)| {
+                db.insert(
+                    "ducklake_files_scheduled_for_deletion",
+                    cells![id, path.path, true, time],
+                )
+            })
+        })
     }
 
     /// For a copy: makes every path relative, and sets or removes settings of the lake.
@@ -65,23 +90,29 @@ fn is_inside(path: &StoredPath) -> bool {
 }
 
 fn bring_paths_in(db: &mut dyn Backend, kind: &str) -> Result<()> {
-    for row in
-        db.query(&format!("SELECT {kind}_id, path, path_is_relative FROM ducklake_{kind}"), &[])?
-    {
-        let path = stored_path(&row, 1)?;
-        if is_inside(&path) {
+    let mapping = if kind == "data_file" { "mapping_id" } else { "NULL" };
+    for row in db.query(
+        &format!("SELECT {kind}_id, path, path_is_relative, {mapping} FROM ducklake_{kind}"),
+        &[],
+    )? {
+        let (id, path) = (row.get::<i64>(0)?, stored_path(&row, 1)?);
+        // Users give one name to several files in turn, so a registered one goes by its id.
+        if is_inside(&path)
+            && (row.get::<Option<i64>>(3)?.is_none()
+                || path.path.starts_with(&format!("{ELSEWHERE}/{id}/")))
+        {
             continue;
         }
         // All the folders are kept, since one such as `site=701` can stand for a column.
         let parts =
             path.path.split(['/', '\\', ':']).filter(|part| !["", ".", ".."].contains(part));
         let mut inside =
-            parts.fold("elsewhere".to_owned(), |inside, part| format!("{inside}/{part}"));
+            parts.fold(format!("{ELSEWHERE}/{id}"), |inside, part| format!("{inside}/{part}"));
         inside.extend(path.path.ends_with(['/', '\\']).then_some('/'));
         let sql = format!(
             "UPDATE ducklake_{kind} SET path = $1, path_is_relative = $2 WHERE {kind}_id = $3"
         );
-        db.execute(&sql, cells![inside, true, row.get::<i64>(0)?])?;
+        db.execute(&sql, cells![inside, true, id])?;
     }
     Ok(())
 }

@@ -161,7 +161,7 @@ pub(crate) fn decode(cell: Cell, column: &Column) -> Result<Value> {
     Value::parse_inlined(&text, column)
 }
 
-fn encode(value: &Value, column: &Column) -> Cell {
+pub(crate) fn encode(value: &Value, column: &Column) -> Cell {
     match value {
         Value::Boolean(value) => Cell::Boolean(*value),
         Value::Integer(value) if fits_bigint(&column.column_type) => Cell::Integer(*value as i64),

@@ -31,6 +31,7 @@ mod options;
 mod prune;
 mod row_changes;
 mod snapshots;
+mod vectors;
 
 pub use amendments::Amendment;
 pub use backend::watched::Watcher;
@@ -38,6 +39,7 @@ pub use catalog::{Access, Catalog, State};
 pub use change::{Change, ChangeSet, Requirement};
 pub use commit::{Commit, CommitInfo, Committed, RetryPolicy};
 pub use contents::{Contents, ContentsQuery, DataFile, DeleteFile};
+pub use copy::ELSEWHERE;
 pub use definitions::{Macro, MacroOverload, MacroParameter, View};
 pub use events::Event;
 pub use history::ObjectName;

@@ -68,6 +68,20 @@ pub(crate) fn find(db: &mut dyn Backend, at: Option<At>) -> Result<Snapshot> {
     match at {
         At::Time(time) => {
             let found = all.iter().filter(|s| s.time <= time).max_by_key(|s| (s.time, s.id));
+            // Or a query would get rows that the table had ceased to hold by then.
+            let next = found.and_then(|found| all.iter().find(|s| s.id > found.id));
+            if let Some((found, next)) = found
+                .zip(next)
+                .filter(|(found, next)| found.time < time && next.id.0 > found.id.0 + 1)
+            {
+                return Err(missing(
+                    format!(
+                        "the snapshot of {time} may have expired: those between {} and {} have",
+                        found.id, next.id
+                    ),
+                    "name one of those two by its id".into(),
+                ));
+            }
             found.copied().ok_or_else(|| {
                 missing(
                     format!("there is no snapshot at or before {time}"),

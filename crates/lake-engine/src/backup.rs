@@ -4,13 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use lake_catalog::{Access, At, Catalog, ListedFile};
+use lake_catalog::{Access, At, Catalog, Event, ListedFile};
 
 use crate::data_path::real_path;
 use crate::location::{CATALOG_FILE, DATA_FOLDER};
 use crate::progress::Meter;
 use crate::runtime::blocking;
-use crate::storage::{Download, Upload};
+use crate::storage::{Claim, Download, Upload, Writers};
 use crate::{Error, ErrorKind, Lake, Result};
 
 /// In a backup, the snapshot that was the latest when it was taken.
@@ -59,7 +59,7 @@ impl Lake {
         run.await.map_err(|error| error.context(thing))
     }
 
-    /// Returns whether the files that the catalog listed were all still there.
+    /// Returns whether the folder then has every file that the catalog listed.
     async fn copy_all(&self, target: &Target, backup: &mut Backup) -> Result<bool> {
         let (lake, unfinished, home) =
             (self.clone(), target.unfinished(), target.folder.join(CATALOG_FILE));
@@ -75,13 +75,8 @@ impl Lake {
         (backup.snapshot_id, backup.files) = (head, files.len() as u64);
 
         let data = target.folder.join(DATA_FOLDER);
-        let files = files.into_iter().map(move |(file, path)| (file, data.join(path)));
-        let is_new = |(file, path): &(ListedFile, PathBuf)| {
-            !path.metadata().is_ok_and(|there| there.len() == file.size.unsigned_abs())
-        };
-        let mut new =
-            blocking(move || Ok::<_, Error>(files.filter(is_new).collect::<Vec<_>>())).await?;
-        // One file can be registered twice.
+        let files: Vec<_> = files.into_iter().map(|(file, path)| (file, data.join(path))).collect();
+        let mut new = missing(files.clone()).await?;
         new.sort_by(|a, b| a.1.cmp(&b.1));
         new.dedup_by(|a, b| a.1 == b.1);
         let meter = &Meter::new(
@@ -94,7 +89,7 @@ impl Lake {
         let sizes: Vec<_> = copies.buffer_unordered(4).try_collect().await?;
         backup.files_copied += sizes.iter().flatten().count() as u64;
         backup.bytes_copied += sizes.iter().flatten().sum::<u64>();
-        Ok(sizes.iter().all(Option::is_some))
+        Ok(missing(files).await?.is_empty())
     }
 
     async fn copy_unless_released(
@@ -112,7 +107,14 @@ impl Lake {
     }
 
     async fn copy(&self, from: &str, size: i64, to: &Path, meter: &Meter) -> Result<()> {
-        let download = Download::new(self.0.storage.locate(from)?, size, None);
+        let source = self.0.storage.locate(from)?;
+        if let Some(actual) = source.size().await?.filter(|actual| *actual != size) {
+            return Err(Error::corrupt(format!(
+                "it has changed: it has {actual} bytes, where the catalog says {size}"
+            ))
+            .with_hint("put the old file back, or expire the snapshots that need it"));
+        }
+        let download = Download::new(source, size, None);
         let mut upload = Upload::new(
             self.0.storage.locate(&to.to_string_lossy())?,
             to.ancestors().count(),
@@ -127,11 +129,24 @@ impl Lake {
     }
 }
 
+/// Those that are not at their new paths with their sizes.
+async fn missing(mut files: Vec<(ListedFile, PathBuf)>) -> Result<Vec<(ListedFile, PathBuf)>> {
+    blocking(move || {
+        files.retain(|(file, path)| {
+            !path.metadata().is_ok_and(|there| there.len() == file.size.unsigned_abs())
+        });
+        Ok::<_, Error>(files)
+    })
+    .await
+}
+
 /// The folder of a backup, which no other backup is writing to.
 struct Target {
     lake: Lake,
     folder: PathBuf,
     _lock: Option<File>,
+    /// To a cleanup there, the new files are orphans until the catalog comes.
+    _claim: Claim,
 }
 
 impl Target {
@@ -141,7 +156,8 @@ impl Target {
                 .with_hint("name a folder"));
         }
         let folder = real_path(folder)?;
-        let (data, own) = (folder.join(DATA_FOLDER), real_path(Path::new(&lake.0.data.root))?);
+        let (data, own) =
+            (real_path(&folder.join(DATA_FOLDER))?, real_path(Path::new(&lake.0.data.root))?);
         if data.starts_with(&own)
             || own.starts_with(&data)
             || folder.join(CATALOG_FILE) == lake.0.path
@@ -149,15 +165,27 @@ impl Target {
             return Err(Error::invalid("that place belongs to the lake itself"));
         }
         check_is_replaceable(lake, &folder.join(CATALOG_FILE))?;
+        if folder.is_file() {
+            return Err(Error::invalid("that is a file").with_hint("name a folder"));
+        }
+        let is_new = !folder.exists();
         std::fs::create_dir_all(&folder)?;
+        if let Some(own) = lake.0.path.parent().filter(|_| is_new) {
+            keep_private(own, &folder)?;
+        }
         let lock = File::open(&folder).ok();
         if let Some(Err(std::fs::TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
             return Err(Error::new(ErrorKind::Busy, "another backup is writing there"));
         }
         // What a backup that was killed has left.
         drop(std::fs::remove_dir_all(folder.join(UNFINISHED)));
-        [data, folder.join(UNFINISHED)].iter().try_for_each(std::fs::create_dir_all)?;
-        Ok(Self { lake: lake.clone(), folder, _lock: lock })
+        [data.clone(), folder.join(UNFINISHED)].iter().try_for_each(std::fs::create_dir_all)?;
+        Ok(Self {
+            lake: lake.clone(),
+            folder,
+            _lock: lock,
+            _claim: Writers::new(Some(data)).claim(),
+        })
     }
 
     fn unfinished(&self) -> PathBuf {
@@ -169,10 +197,12 @@ impl Target {
         check_is_replaceable(&self.lake, &catalog)?;
         if catalog.exists() {
             // Through SQLite, since someone may be reading it.
-            return Ok(Catalog::open_sqlite(&self.unfinished(), Access::ReadWrite)?
-                .0
-                .copy_to(&catalog)?);
+            let (new, _) = Catalog::open_sqlite(&self.unfinished(), Access::ReadWrite)?;
+            let now = (self.lake.0.options.clock)().into();
+            new.release_leftovers(&Catalog::open_sqlite(&catalog, Access::ReadOnly)?.0, now)?;
+            return Ok(new.copy_to(&catalog)?);
         }
+        keep_private(&self.lake.0.path, &self.unfinished())?;
         std::fs::rename(self.unfinished(), &catalog)?;
         Ok(crate::storage::sync(&catalog, catalog.ancestors().count())?)
     }
@@ -184,6 +214,19 @@ impl Drop for Target {
     }
 }
 
+/// Takes from a copy the rights that others lack on its original.
+fn keep_private(original: &Path, copy: &Path) -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let [old, new] =
+            [original.metadata()?, copy.metadata()?].map(|file| file.permissions().mode());
+        // A file system with no rights of its own may refuse.
+        drop(std::fs::set_permissions(copy, PermissionsExt::from_mode(new & (old | 0o7700))));
+    }
+    Ok(())
+}
+
 /// Fails unless the catalog, if there is one, has no commit that the lake has not had.
 fn check_is_replaceable(lake: &Lake, catalog: &Path) -> Result<()> {
     if !catalog.exists() {
@@ -191,18 +234,21 @@ fn check_is_replaceable(lake: &Lake, catalog: &Path) -> Result<()> {
     }
     let (there, options) = Catalog::open_sqlite(catalog, Access::ReadOnly)?;
     let (head, taken_at) = (there.state(None)?.snapshot, options.of_lake(BACKUP_KEY));
+    let own_events = lake.0.catalog.events()?;
+    let is_new = |event: &Event| {
+        event.kind == "amended" && !own_events.iter().any(|own| own.time == event.time)
+    };
     let why = if taken_at.is_none() || there.birthmark()? != lake.0.catalog.birthmark()? {
         "it holds a lake that is not a backup of this one"
-    } else if taken_at != Some(&head.id.to_string()) {
+    } else if taken_at != Some(&head.id.to_string()) || there.events()?.iter().any(is_new) {
         "the backup there has been written to, and those commits would be lost"
-    } else if lake.0.catalog.state(None)?.snapshot.id < head.id
-        || lake
-            .0
-            .catalog
-            .state(Some(At::Id(head.id)))
-            .is_ok_and(|own| own.snapshot.time != head.time)
-    {
-        "the backup there has commits that this lake lacks"
+    } else if !match lake.0.catalog.state(Some(At::Id(head.id))) {
+        Ok(own) => own.snapshot.time == head.time,
+        Err(_) => {
+            lake.0.catalog.state(None)?.snapshot.id > head.id && lake.0.data.has_taken(&options)
+        }
+    } {
+        "the backup there may have commits that this lake lacks"
     } else {
         return Ok(());
     };

@@ -35,7 +35,7 @@ pub(crate) struct DataPath {
     pub(crate) base: PathBuf,
     pub(crate) lake_id: Uuid,
     former_ids: Vec<Uuid>,
-    /// Whether the lake that this one was copied from may be using `root` too.
+    /// Whether another copy of the lake may be using `root` too.
     pub(crate) is_shared: bool,
     /// That lake's catalog, if it is there, and nobody has asked to write to `root` even so.
     original: Option<PathBuf>,
@@ -108,30 +108,35 @@ impl DataPath {
             this.keep_beside(beside);
         }
 
-        // A catalog that has left its data behind may have been copied to another machine.
-        let copied_from = (options
+        // With links resolved, since a copy of a link leads to the original's files.
+        let own = real_folder(&own_root)?;
+        let is_inside = own.starts_with(folder);
+        let has_come_along = is_inside && own != real_folder(&stored_root)?;
+        let known = options
             .of_lake(COPIED_FROM_KEY)
-            .filter(|_| options.of_lake(SHARED_PATH_KEY) == Some(stored)))
-        .map(PathBuf::from)
-        .or(original)
-        .or(old_home.filter(|_| !Path::new(&own_root).starts_with(folder)).map(PathBuf::from))
-        .filter(|_| own_root == stored_root);
+            .filter(|_| options.of_lake(SHARED_PATH_KEY) == Some(stored));
+        // A catalog that has left its data behind may have been copied to another machine.
+        let copied_from = known
+            .map(PathBuf::from)
+            .or(original)
+            .or(old_home.filter(|_| !is_inside).map(PathBuf::from));
+        let copied_from = copied_from.filter(|_| !has_come_along);
+
         let former = options.of_lake(FORMER_IDS_KEY).unwrap_or_default().split(',');
-        let last = options.of_lake(ID_KEY).filter(|_| old_home.is_some());
-        this.former_ids = former
-            .chain(last)
-            .filter_map(|id| id.parse().ok())
-            .filter(|_| copied_from.is_none())
-            .collect();
+        let former = former.chain(options.of_lake(ID_KEY).filter(|_| old_home.is_some()));
+        this.former_ids =
+            former.filter_map(|id| id.parse().ok()).filter(|_| copied_from.is_none()).collect();
         if old_home.is_some() {
             this.settings.push((FORMER_IDS_KEY, id_list(&this.former_ids)));
         }
+        // Whose a folder is that was named for this run alone, nobody has recorded.
+        this.is_shared = copied_from.is_some() || real_folder(&this.root)? != own;
         if let Some(original) = copied_from {
+            let data_path = if given.is_none() && beside.is_some() { &own_root } else { stored };
             this.settings.extend([
                 (COPIED_FROM_KEY, original.display().to_string()),
-                (SHARED_PATH_KEY, stored.into()),
+                (SHARED_PATH_KEY, data_path.into()),
             ]);
-            this.is_shared = this.root == stored_root;
             this.original = Some(original)
                 .filter(|original| given.is_none() && copies::is_relative(original, path, catalog));
         }
@@ -164,9 +169,14 @@ impl DataPath {
         Ok(settings.into_iter().map(|(key, value)| (key, Some(value))).chain(removed).collect())
     }
 
-    /// Whether a file with this id, in this data path, is the lake's own.
-    pub(crate) fn has_had_id(&self, id: Uuid) -> bool {
-        id == self.lake_id || self.former_ids.contains(&id)
+    /// Whether a file with this id is the lake's own. A former id is that only where no copy can be.
+    pub(crate) fn owns(&self, id: Uuid, is_shared: bool) -> bool {
+        id == self.lake_id || (!is_shared && self.former_ids.contains(&id))
+    }
+
+    /// Whether the lake with these settings is a backup that this one has taken, from its present place.
+    pub(crate) fn has_taken(&self, backup: &Options) -> bool {
+        backup.of_lake(FORMER_IDS_KEY).is_some_and(|ids| ids.ends_with(&self.lake_id.to_string()))
     }
 
     /// Refuses to add files to the data of the lake that this one was copied from.
@@ -277,6 +287,10 @@ pub(crate) fn real_path(path: &Path) -> Result<PathBuf> {
         Some(real.components().chain(path.strip_prefix(existing).ok()?.components()).collect())
     };
     Ok(path.ancestors().find_map(real).unwrap_or_else(|| path.clone()))
+}
+
+fn real_folder(root: &str) -> Result<PathBuf> {
+    if url_scheme(root).is_some() { Ok(root.into()) } else { real_path(Path::new(root)) }
 }
 
 fn absolute_folder(given: &str) -> Result<String> {

@@ -151,12 +151,16 @@ impl From<DataFusionError> for Error {
         }
         let root = error.find_root();
         if let DataFusionError::ResourcesExhausted(step) = root {
+            let kinds = [
+                ("Join", "a join"),
+                ("Aggregate", "an aggregate"),
+                ("Recursive", "a recursive query"),
+                ("", "a sort"),
+            ];
+            let step = kinds.iter().find(|(word, _)| step.contains(word)).map_or("", |kind| kind.1);
             return Self::new(
                 ErrorKind::OutOfMemory,
-                format!(
-                    "the statement does not fit under the memory limit, in its step {}",
-                    step.split(['[', '\n']).next().unwrap_or_default()
-                ),
+                format!("{step} does not fit under the memory limit"),
             )
             .with_hint("raise it with --memory-limit, or work on fewer rows at once");
         }

@@ -85,7 +85,7 @@ impl FeedRange {
         if (kept as i64) < end.0 - start.0 + 1 {
             notes.push(
                 "snapshots in or just before this range have expired, and values that only those had may be \
-                 missing: a delete then does not show, and an update shows as an insert"
+                 missing: a delete then does not show, and an update shows as an insert or a delete"
                     .into(),
             );
         }

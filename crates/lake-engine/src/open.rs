@@ -156,6 +156,13 @@ impl OpenOptions {
         self
     }
 
+    /// For tests: joins sort, as they otherwise do only when they do not fit in memory.
+    #[doc(hidden)]
+    pub fn sort_joins(mut self) -> Self {
+        self.memory.sorts_joins = true;
+        self
+    }
+
     /// For tests: each step in the catalog fails if `watcher` does. It is given the step's SQL.
     #[doc(hidden)]
     pub fn watch_catalog(

@@ -13,7 +13,7 @@ pub struct Progress {
     pub task: &'static str,
     /// How much of it is done, in the unit of `total`.
     pub done: u64,
-    /// How many rows, files or bytes there are.
+    /// How much there is to do.
     pub total: u64,
     /// Whether this is the task's last report, with or without success.
     pub is_over: bool,

@@ -65,7 +65,7 @@ impl Reader {
     /// A table or a view, with its columns in the catalog's spelling and its labels in their metadata.
     pub async fn table(&self, name: impl Into<TableName>) -> Result<DataFrame> {
         let (name, scope) = (name.into(), self.scope().await?);
-        let state = SessionStateBuilder::new_from_existing(runtime::datafusion());
+        let state = SessionStateBuilder::new_from_existing(runtime::datafusion(sql::Joins::Hashed));
         let context = SessionContext::new_with_state(
             state.with_runtime_env(self.lake.0.options.memory.runtime()?).build(),
         );

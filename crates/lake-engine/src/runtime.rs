@@ -7,6 +7,7 @@ use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
+use crate::sql::Joins;
 use crate::{Error, ErrorKind, Result};
 
 /// Runs catalog, file or planning work without stalling the async workers.
@@ -23,7 +24,10 @@ where
         .map_err(Into::into)
 }
 
-static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
+static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| build(Joins::Hashed));
+static WITH_SORTED_JOINS: LazyLock<SessionState> = LazyLock::new(|| build(Joins::Sorted));
+
+fn build(joins: Joins) -> SessionState {
     let mut config = SessionConfig::new();
     let options = config.options_mut();
     options.execution.time_zone = Some("UTC".into());
@@ -32,6 +36,12 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
     // It allocates for the whole limit at once, however few groups there are.
     options.optimizer.enable_topk_aggregation = false;
     let mut physical_rules = PhysicalOptimizer::new().rules;
+    if joins == Joins::Sorted {
+        // DataFusion sorts for no join on one thread, and each more needs memory of its own.
+        (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (2, false);
+        // It leaves the filter of a sorted join reading the columns by their old places.
+        physical_rules.retain(|rule| rule.name() != "ProjectionPushdown");
+    }
     let after_join_order = physical_rules
         .iter()
         .position(|rule| rule.name() == "join_selection")
@@ -46,7 +56,7 @@ static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| {
         .with_optimizer_rules(rules)
         .with_physical_optimizer_rules(physical_rules)
         .build()
-});
+}
 
 /// DataFusion, for its functions and settings.
 pub(crate) fn shared_datafusion() -> &'static SessionState {
@@ -54,8 +64,9 @@ pub(crate) fn shared_datafusion() -> &'static SessionState {
 }
 
 /// DataFusion, set up for one statement that starts now.
-pub(crate) fn datafusion() -> SessionState {
-    let mut state = DATAFUSION.clone();
+pub(crate) fn datafusion(joins: Joins) -> SessionState {
+    let mut state =
+        SessionState::clone(if joins == Joins::Sorted { &WITH_SORTED_JOINS } else { &DATAFUSION });
     state.mark_start_execution();
     state
 }

@@ -7,7 +7,7 @@ use lake_spec::{ChangeKind, FileId, Result, SnapshotId, Subject, TableId, quote_
 use super::{note_rewrite, purge, release};
 use crate::backend::{Backend, cells};
 use crate::events::Recorder;
-use crate::{inlined, snapshots};
+use crate::{inlined, snapshots, vectors};
 
 /// The tables with rows of a table's own. `ducklake_table` comes last, for the sake of its folder.
 const TABLE_PARTS: [&str; 12] = [
@@ -45,6 +45,7 @@ pub(crate) fn expire(
     if records.is_empty() {
         return Ok(());
     }
+    vectors::note_lost(db, ids)?;
     for record in &records {
         let id = record.snapshot.id;
         for table in ["ducklake_snapshot", "ducklake_snapshot_changes"] {
@@ -90,6 +91,14 @@ fn release_files(db: &mut dyn Backend, dead: &[TableId], events: &Recorder<'_>) 
         "SELECT table_id, data_file_id FROM ducklake_data_file d WHERE table_id IN (-1{dead}) OR {}",
         unseen("d")
     );
+    let ends = format!(
+        "SELECT DISTINCT table_id, end_snapshot FROM ducklake_data_file d WHERE table_id NOT IN (-1{dead}) AND {} \
+         AND end_snapshot IN (SELECT snapshot_id FROM ducklake_snapshot)",
+        unseen("d")
+    );
+    for row in db.query(&ends, &[])? {
+        vectors::note(db, TableId(row.get(0)?), SnapshotId(row.get(1)?), None)?;
+    }
     let mut by_table: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for row in db.query(&sql, &[])? {
         by_table.entry(TableId(row.get(0)?)).or_default().push(FileId(row.get(1)?));

@@ -27,6 +27,8 @@ pub struct ListedFile {
 /// A file that no snapshot needs any more.
 #[derive(Debug, Clone)]
 pub struct ReleasedFile {
+    /// The id that it had.
+    pub id: FileId,
     /// Relative to the data path, or absolute.
     pub path: StoredPath,
     /// Since when.
@@ -46,11 +48,17 @@ impl Catalog {
     /// Every file that is listed, and every one that is released, at one moment.
     pub fn files(&self) -> Result<(Vec<ListedFile>, Vec<ReleasedFile>)> {
         self.read(|db| {
-            let sql = format!("SELECT path, path_is_relative, schedule_start FROM {SCHEDULE}");
+            let sql = format!(
+                "SELECT path, path_is_relative, schedule_start, data_file_id FROM {SCHEDULE}"
+            );
             let rows = db.query(&sql, &[])?;
-            let released = rows
-                .iter()
-                .map(|row| Ok(ReleasedFile { path: stored_path(row, 0)?, time: row.get(2)? }));
+            let released = rows.iter().map(|row| {
+                Ok(ReleasedFile {
+                    id: FileId(row.get(3)?),
+                    path: stored_path(row, 0)?,
+                    time: row.get(2)?,
+                })
+            });
             Ok((listed(db)?, released.collect::<Result<_>>()?))
         })
     }

@@ -25,6 +25,7 @@ pub(super) fn inlined_values(db: &mut dyn Backend) -> Result<()> {
                 let cells =
                     rows.iter().filter_map(|row| row.0.get(inlined::SYSTEM_COLUMNS.len() + index));
                 forget_bounds(db, table, column, cells.collect())?;
+                purge_fields(db, (table, &name), column, &seen)?;
             } else {
                 let own = quote_name(&column.name);
                 db.execute(
@@ -36,6 +37,49 @@ pub(super) fn inlined_values(db: &mut dyn Backend) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Erases the values of the dropped fields within a column.
+fn purge_fields(
+    db: &mut dyn Backend,
+    (table, name): (TableId, &str),
+    column: &Column,
+    seen: &HashSet<ColumnId>,
+) -> Result<()> {
+    let dropped: Vec<_> =
+        column.walk().into_iter().filter(|part| !seen.contains(&part.id)).collect();
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let own = quote_name(&column.name);
+    for row in
+        db.query(&format!("SELECT DISTINCT {own} FROM {name} WHERE {own} IS NOT NULL"), &[])?
+    {
+        let Some(old) = row.0.into_iter().next() else { continue };
+        let value = inlined::decode(old.clone(), column)?;
+        let mut kept = value.clone();
+        erase(&mut kept, column, seen);
+        if kept != value {
+            db.execute(
+                &format!("UPDATE {name} SET {own} = $1 WHERE {own} = $2"),
+                &[inlined::encode(&kept, column), old],
+            )?;
+        }
+    }
+    dropped.into_iter().try_for_each(|field| drop_stats(db, table, field))
+}
+
+fn erase(value: &mut Value, column: &Column, seen: &HashSet<ColumnId>) {
+    let members: Vec<_> = match value {
+        _ if !seen.contains(&column.id) => return *value = Value::Null,
+        Value::List(members) | Value::Struct(members) => members.iter_mut().collect(),
+        Value::Map(entries) => entries.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
+        _ => return,
+    };
+    members
+        .into_iter()
+        .zip(column.children.iter().cycle())
+        .for_each(|(member, of)| erase(member, of, seen));
 }
 
 fn seen_columns(db: &mut dyn Backend, table: TableId) -> Result<HashSet<ColumnId>> {

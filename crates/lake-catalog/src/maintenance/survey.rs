@@ -10,7 +10,7 @@ use crate::backend::{Backend, cells};
 use crate::objects::stored_path;
 use crate::{
     Catalog, ContentsQuery, DataFile, InlinedRows, State, columns, contents, inlined, layout,
-    snapshots,
+    snapshots, vectors,
 };
 
 /// Made on first use. It outlasts the expiry of the snapshots that it lists.
@@ -44,6 +44,8 @@ pub struct Placement {
     pub partition_id: Option<i64>,
     /// The text of its value for each key of that.
     pub values: Vec<Option<String>>,
+    /// Whether one of those keys is a bucket.
+    pub is_bucketed: bool,
     /// The folders between the table's and the file.
     pub folders: String,
 }
@@ -87,14 +89,15 @@ impl Catalog {
                 tables.extend(rows.map(|rows| InlinedTable { name, rows }));
             }
             let sql = "SELECT partition_id FROM ducklake_partition_info WHERE table_id = $1 AND end_snapshot IS NULL";
+            let oldest = snapshots::oldest(db)?;
             Ok(Some(Survey {
-                oldest: snapshots::oldest(db)?,
+                oldest,
                 shapes: shapes(db, table)?,
                 files: files.into_values().map(place).collect(),
                 inlined: tables,
                 partition_id: db.query(sql, cells![table])?.pop().map(|row| row.get(0)).transpose()?,
                 was_rewritten: !rewrites(db, table, SnapshotId(0))?.is_empty(),
-                has_lost_deletes: contents::lost_deletes(db, &query)?.is_some(),
+                has_lost_deletes: !vectors::lost_deletes(db, table, oldest)?.is_empty(),
                 state,
             }))
         })
@@ -114,8 +117,9 @@ fn shapes(db: &mut dyn Backend, table: TableId) -> Result<Vec<(SnapshotId, Vec<C
 }
 
 fn placements(db: &mut dyn Backend, table: TableId) -> Result<HashMap<i64, Placement>> {
-    let sql = "SELECT data_file_id, path, path_is_relative, partition_id, mapping_id \
-               FROM ducklake_data_file WHERE table_id = $1";
+    let sql = "SELECT data_file_id, path, path_is_relative, partition_id, mapping_id, \
+               (SELECT count(*) FROM ducklake_partition_column c WHERE c.partition_id = d.partition_id \
+               AND c.transform LIKE 'bucket%') FROM ducklake_data_file d WHERE table_id = $1";
     let mut placements = HashMap::new();
     for row in db.query(sql, cells![table])? {
         let (StoredPath { path, is_relative }, mapping) =
@@ -127,7 +131,12 @@ fn placements(db: &mut dyn Backend, table: TableId) -> Result<HashMap<i64, Place
         let folders = if is_hive { folders.into() } else { String::new() };
         placements.insert(
             row.get(0)?,
-            Placement { partition_id: row.get(3)?, values: Vec::new(), folders },
+            Placement {
+                partition_id: row.get(3)?,
+                values: Vec::new(),
+                is_bucketed: row.get(5)?,
+                folders,
+            },
         );
     }
     let sql = "SELECT data_file_id, partition_value FROM ducklake_file_partition_value \

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use lake_catalog::{Change, Deletion};
-use lake_spec::{Time, file_name};
+use lake_catalog::{Change, Deletion, ELSEWHERE};
+use lake_spec::{FileId, Time, file_name};
 use uuid::Uuid;
 
 use super::{Cutoff, Maintained, Maintenance, count};
 use crate::data_path::ID_KEY;
+use crate::location::CATALOG_FILE;
 use crate::progress::Meter;
 use crate::scope::Scope;
 use crate::storage::{Download, Found, Object};
@@ -49,9 +50,9 @@ impl Left {
                 Reason::Unmarked => {
                     format!("left {files} without this lake's id, such as {first}; {OVERRULE}")
                 }
-                Reason::Shared => format!(
-                    "left {files} that the lake which this one was copied from may need; {OVERRULE}"
-                ),
+                Reason::Shared => {
+                    format!("left {files} that another copy of this lake may need; {OVERRULE}")
+                }
                 Reason::InUse => {
                     format!("left {files} that an open transaction may be about to commit")
                 }
@@ -74,21 +75,26 @@ impl Maintenance {
         let scope = self.scope().await?;
         let (lake, cutoff) = (&scope.lake, self.cutoff(&scope, older_than)?);
         let (listed, released) = lake.with_catalog(|catalog| catalog.files()).await?;
-        let listed: HashSet<_> = listed.iter().map(|file| file_name(&file.path.path)).collect();
-        let (root, is_shared) =
-            (lake.0.storage.locate(&lake.0.data.root)?, lake.0.data.is_shared && !self.sole_owner);
+        let listed: HashSet<_> =
+            listed.iter().map(|file| identity(&file.path.path, file.id)).collect();
+        let root = lake.0.storage.locate(&lake.0.data.root)?;
         let (mut left, mut doomed, mut settled) = (Left::default(), Vec::new(), Vec::new());
         for file in released {
             let path = file.path.under(&lake.0.data.root);
             let own = lake.0.storage.locate(&path).ok().filter(|object| object.is_within(&root));
-            match own.filter(|_| is_lake_name(&path)) {
+            let name = identity(&file.path.path, file.id);
+            match own.filter(|_| is_lake_name(name) || name != file_name(&path)) {
                 _ if file.time >= cutoff => left.add(Reason::TooNew, &path),
-                _ if listed.contains(file_name(&path)) => settled.push(file.path),
+                _ if listed.contains(name) => settled.push(file.path),
                 None => {
                     left.add(Reason::NotLakes, &path);
                     settled.push(file.path);
                 }
-                Some(object) if is_shared && !has_own_id(lake, &object).await? => {
+                Some(object)
+                    if !self.sole_owner
+                        && (lake.0.data.is_shared || object.is_linked_out_of(&root))
+                        && !has_own_id(lake, &object, true).await? =>
+                {
                     left.add(Reason::Shared, &path)
                 }
                 Some(object) => {
@@ -108,6 +114,10 @@ impl Maintenance {
             delete(lake, &doomed).await?;
             let change = Change::DeleteFiles(Deletion::Released(settled, doomed.len()));
             outcome.commits.push(self.commit(vec![change], Vec::new(), None).await?);
+            // The name of a partition's folder is a value.
+            if doomed.iter().any(|(path, _)| path.contains('=')) {
+                outcome.notes.extend(super::expire::scrub(lake).await);
+            }
         }
         Ok(Maintained { done: doomed.into_iter().map(|(path, _)| path).collect(), ..outcome })
     }
@@ -141,13 +151,21 @@ impl Maintenance {
         // By name, which is unique, since one path can be spelled in many ways.
         let known: HashSet<_> = paths.map(|path| file_name(&path.path)).collect();
 
+        let catalogs = found
+            .iter()
+            .filter(|file| file_name(&file.path) == CATALOG_FILE && *lake.0.path != *file.path);
+        let inner_lakes: Vec<_> =
+            catalogs.map(|file| file.path.trim_end_matches(CATALOG_FILE).to_owned()).collect();
         let (mut left, mut doomed) = (Left::default(), Vec::new());
         for Found { path, object, modified } in
             found.into_iter().filter(|file| !known.contains(file_name(&file.path)))
         {
             let may_be_open =
                 is_busy && modified.elapsed().map_or(true, |age| age < LONGEST_TRANSACTION);
-            if !is_lake_name(&path) {
+            if !is_lake_name(&path)
+                || !is_in_table_folder(&path, &lake.0.data.root)
+                || inner_lakes.iter().any(|folder| path.starts_with(folder))
+            {
                 if path.ends_with(".parquet") {
                     left.add(Reason::NotLakes, &path);
                 }
@@ -155,7 +173,9 @@ impl Maintenance {
                 left.add(Reason::TooNew, &path);
             } else if may_be_open {
                 left.add(Reason::InUse, &path);
-            } else if self.sole_owner || object.is_unfinished() || has_own_id(lake, &object).await?
+            } else if self.sole_owner
+                || object.is_unfinished()
+                || has_own_id(lake, &object, lake.0.data.is_shared).await?
             {
                 doomed.push((path, object));
             } else {
@@ -188,6 +208,17 @@ impl Maintenance {
     }
 }
 
+/// A file's name, or the whole path of a backup's own copy of a registered file.
+fn identity(path: &str, id: FileId) -> &str {
+    if path.contains(&format!("/{ELSEWHERE}/{id}/")) { path } else { file_name(path) }
+}
+
+/// Whether a file lies where a writer puts one: in a table's folder and its partitions, or in the data path itself.
+fn is_in_table_folder(path: &str, root: &str) -> bool {
+    let folders = path.strip_prefix(root).unwrap_or(path).rsplit(['/', '\\']).skip(1);
+    matches!(folders.skip_while(|folder| folder.contains('=')).count(), 0 | 2)
+}
+
 /// Whether a file is named as DuckLake names its own, finished or not.
 pub(crate) fn is_lake_name(path: &str) -> bool {
     let parts =
@@ -202,7 +233,7 @@ pub(crate) fn is_lake_name(path: &str) -> bool {
     })
 }
 
-async fn has_own_id(lake: &Lake, object: &Object) -> Result<bool> {
+async fn has_own_id(lake: &Lake, object: &Object, is_shared: bool) -> Result<bool> {
     let Some(size) = object.size().await? else { return Ok(false) };
     let Ok(layout) = Download::new(object.clone(), size, None).layout().await else {
         return Ok(false);
@@ -211,7 +242,7 @@ async fn has_own_id(lake: &Lake, object: &Object) -> Result<bool> {
     let mut pairs = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
     let id =
         pairs.find(|pair| pair.key == ID_KEY).and_then(|pair| pair.value.as_ref()?.parse().ok());
-    Ok(id.is_some_and(|id| lake.0.data.has_had_id(id)))
+    Ok(id.is_some_and(|id| lake.0.data.owns(id, is_shared)))
 }
 
 async fn delete(lake: &Lake, files: &[(String, Object)]) -> Result<()> {
@@ -219,6 +250,7 @@ async fn delete(lake: &Lake, files: &[(String, Object)]) -> Result<()> {
     let meter = &meter;
     let delete = |(path, object): (String, Object)| async move {
         object.delete().await.map_err(|error| error.context(format!("cannot delete {path}")))?;
+        object.remove_empty_partition().await;
         meter.advance(1);
         Ok(())
     };

@@ -6,7 +6,7 @@ use lake_catalog::Change;
 use lake_spec::SnapshotId;
 
 use super::{Cutoff, Maintained, Maintenance};
-use crate::{Result, Snapshot};
+use crate::{Lake, Result, Snapshot};
 
 pub(super) const OPTION: &str = "expire_older_than";
 
@@ -61,13 +61,17 @@ impl Maintenance {
         if !snapshots.is_empty() && !self.dry_run {
             let ids: Arc<[_]> = snapshots.iter().map(|snapshot| SnapshotId(snapshot.id)).collect();
             outcome.commits.push(self.commit(vec![Change::Expire(ids)], Vec::new(), None).await?);
-            if let Err(error) = scope.lake.with_catalog(|catalog| catalog.scrub()).await {
-                outcome.notes.push(format!(
-                    "until the next expiry, unused parts of the catalog's file may still hold expired values: {}",
-                    error.message()
-                ));
-            }
+            outcome.notes.extend(scrub(&scope.lake).await);
         }
         Ok(Maintained { done: snapshots, ..outcome })
     }
+}
+
+/// Returns a note if it fails.
+pub(super) async fn scrub(lake: &Lake) -> Option<String> {
+    let error = lake.with_catalog(|catalog| catalog.scrub()).await.err()?;
+    Some(format!(
+        "until the next expiry, unused parts of the catalog's file may still hold expired values: {}",
+        error.message()
+    ))
 }

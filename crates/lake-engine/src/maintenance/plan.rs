@@ -77,6 +77,8 @@ pub(super) struct Planner<'a> {
     pub(super) scope: &'a Scope,
     pub(super) table: &'a Table,
     pub(super) survey: Survey,
+    /// The snapshot at which the task began.
+    pub(super) started: SnapshotId,
     pub(super) plan: Plan,
 }
 
@@ -99,12 +101,16 @@ impl Planner<'_> {
     }
 
     fn flush(&mut self) {
-        for inlined in std::mem::take(&mut self.survey.inlined) {
+        for mut inlined in std::mem::take(&mut self.survey.inlined) {
+            // Later versions wait, or a row that keeps changing would undo every attempt.
+            inlined.rows.rows.retain(|row| row.snapshot <= Some(self.started));
             let rows = &inlined.rows.rows;
+            if rows.is_empty() {
+                continue;
+            }
             let counts = [rows.len(), rows.iter().filter(|row| row.end_snapshot.is_some()).count()]
                 .map(|count| count as i64);
-            let source =
-                Source::Inlined { name: inlined.name, last: self.scope.state.snapshot.id, counts };
+            let source = Source::Inlined { name: inlined.name, last: self.started, counts };
             self.pack(
                 source,
                 inlined.rows.columns.clone(),
@@ -171,11 +177,22 @@ impl Planner<'_> {
         self.plan.left.extend((files > 0).then(|| format!("{} {why}", count(files, "file"))));
     }
 
-    /// Oldest first.
+    /// Oldest first. Those that are to be laid out by the table's present keys have no partition id.
     fn live_files(&mut self) -> Vec<Placed> {
         let mut files = std::mem::take(&mut self.survey.files);
         files.retain(|(file, _)| file.end_snapshot.is_none());
         files.sort_by_key(|(file, _)| (file.begin_snapshot, file.id));
+        for (file, placement) in &mut files {
+            // DuckDB would miss rows at the snapshots that had a bucket, if they left it. And the partition
+            // of a registered file is only what its path claims.
+            let is_current = placement.partition_id == self.survey.partition_id;
+            let is_kept = (is_current || placement.is_bucketed) && !placement.values.is_empty();
+            if !is_kept || file.mapping.is_some() {
+                let values =
+                    if is_kept { std::mem::take(&mut placement.values) } else { Vec::new() };
+                *placement = Placement { values, ..Placement::default() };
+            }
+        }
         files
     }
 
@@ -209,9 +226,8 @@ impl Planner<'_> {
         };
         let is_current = matches!(source, Source::Handover(_))
             && placement.partition_id == self.survey.partition_id;
-        // The partition of a registered file is only what its path claims.
-        let is_claimed = first.mapping.is_some() && !placement.values.is_empty();
-        let placement = (!is_current && !is_claimed).then(|| placement.clone());
+        let placement =
+            (!is_current && placement.partition_id.is_some()).then(|| placement.clone());
         self.pack(
             source,
             columns,
@@ -248,13 +264,8 @@ fn bins(
     joins: impl Fn(&DataFile, &DataFile) -> bool,
 ) -> Vec<Vec<Placed>> {
     let mut partitions: BTreeMap<_, Vec<(u64, Vec<Placed>)>> = BTreeMap::new();
-    for mut placed in files {
-        let (file, placement) = &mut placed;
-        placement.partition_id.take_if(|_| placement.values.is_empty());
-        let is_claimed = file.mapping.is_some() && !placement.values.is_empty();
-        let bins = partitions
-            .entry((placement.partition_id, placement.values.clone(), is_claimed))
-            .or_default();
+    for placed in files {
+        let bins = partitions.entry((placed.1.partition_id, placed.1.values.clone())).or_default();
         match bins.last_mut() {
             Some((bytes, bin)) if *bytes < target && joins(&bin[0].0, &placed.0) => {
                 *bytes += size(&placed);

@@ -42,21 +42,18 @@ impl Maintenance {
         loop {
             let error = match self.round(&scope, &task, &mut tables, &mut outcome).await {
                 Ok(()) if tables.is_empty() => return Ok(outcome),
-                Ok(()) => {
-                    let names = tables.iter().filter_map(|id| scope.objects().table_by_id(*id));
-                    let names: Vec<_> =
-                        names.map(|table| scope.name_of(table).to_string()).collect();
-                    let message = format!(
-                        "commit conflict: others kept changing the same rows of {}",
-                        names.join(", ")
-                    );
-                    Error::new(ErrorKind::Conflict, message)
-                        .with_hint("all else is done; run it again later")
-                }
-                Err(error) => error,
+                Ok(()) => Error::new(ErrorKind::Conflict, "some of it was overtaken"),
+                Err(error) if error.kind() == ErrorKind::Conflict => error,
+                Err(error) => return Err(error),
             };
             if !retries.again_after(&error).await {
-                return Err(error);
+                for table in tables.iter().filter_map(|id| scope.objects().table_by_id(*id)) {
+                    outcome.note(format!(
+                        "{}: left some rows where they are, since others kept changing them",
+                        scope.name_of(table)
+                    ));
+                }
+                return Ok(outcome);
             }
         }
     }
@@ -95,8 +92,14 @@ impl Maintenance {
             };
             let scope = Scope::of(&base.lake, survey.state.clone());
             let Some(table) = scope.objects().table_by_id(id).cloned() else { continue };
-            let plan = Planner { scope: &scope, table: &table, survey, plan: Default::default() }
-                .plan(task)?;
+            let plan = Planner {
+                scope: &scope,
+                table: &table,
+                survey,
+                started: base.state.snapshot.id,
+                plan: Default::default(),
+            }
+            .plan(task)?;
             plan.left
                 .iter()
                 .for_each(|left| outcome.note(format!("{}: left {left}", scope.name_of(&table))));
@@ -108,8 +111,12 @@ impl Maintenance {
             return Ok(());
         }
 
-        let meter =
-            Meter::new(&base.lake, task.message(), jobs.iter().map(|(.., job)| job.rows()).sum());
+        // Each row counts when it is read and when it is written, since a sort may lie between.
+        let meter = Meter::new(
+            &base.lake,
+            task.message(),
+            jobs.iter().map(|(.., job)| 2 * job.rows()).sum(),
+        );
         let mut written = Vec::new();
         for (scope, table, job) in jobs {
             let mut counts = counts(&scope, &table, &job);

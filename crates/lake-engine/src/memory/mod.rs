@@ -20,6 +20,8 @@ const LEAST: usize = 64 << 20;
 pub(crate) struct Memory {
     limit: usize,
     pool: Arc<dyn MemoryPool>,
+    /// Whether joins are sorted from the start, and not only when they have to be.
+    pub(crate) sorts_joins: bool,
 }
 
 static DEFAULT: LazyLock<Memory> = LazyLock::new(|| {
@@ -43,12 +45,17 @@ impl Memory {
     pub(crate) fn new(limit: u64) -> Self {
         let limit = usize::try_from(limit).unwrap_or(usize::MAX).max(LEAST);
         // The rest is for what DataFusion does not count: row groups on their way in and out, and batches in flight.
-        Self { limit, pool: Arc::new(Pool::new(limit / 2)) }
+        Self { limit, pool: Arc::new(Pool::new(limit / 2)), sorts_joins: false }
     }
 
     /// How much one buffer outside the pool may hold.
     pub(crate) fn buffer_size(&self) -> usize {
         self.limit / 16
+    }
+
+    /// Fewer under a low limit, since each step of a plan holds some batches that nobody counts.
+    pub(crate) fn batch_rows(&self) -> usize {
+        (self.limit >> 17).clamp(256, 8192)
     }
 
     pub(crate) fn reserved(&self) -> usize {
@@ -63,6 +70,10 @@ impl Memory {
     }
 
     pub(crate) fn context(&self) -> Result<Arc<TaskContext>> {
-        Ok(Arc::new(TaskContext::from(runtime::shared_datafusion()).with_runtime(self.runtime()?)))
+        let state = runtime::shared_datafusion();
+        let config = state.config().clone().with_batch_size(self.batch_rows());
+        Ok(Arc::new(
+            TaskContext::from(state).with_session_config(config).with_runtime(self.runtime()?),
+        ))
     }
 }

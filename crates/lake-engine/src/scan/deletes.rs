@@ -12,6 +12,7 @@ use lake_spec::{SNAPSHOT_ID_FIELD, SNAPSHOT_ID_NAME, SnapshotId};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use roaring::{MultiOps, RoaringTreemap};
 
+use crate::scope::Scope;
 use crate::storage::{Download, Storage};
 use crate::{Error, ErrorKind, Result};
 
@@ -24,8 +25,30 @@ const POSITION_COLUMN: usize = 1;
 pub(crate) struct Deletes(pub(crate) BTreeMap<SnapshotId, RoaringTreemap>);
 
 impl Deletes {
+    /// For a write that builds on them: those in the delete files, and perhaps those in the catalog.
+    pub(crate) async fn load(scope: &Scope, file: &DataFile, with_inlined: bool) -> Result<Self> {
+        let storage = &scope.lake.0.storage;
+        match if with_inlined {
+            Self::all(file, storage).await
+        } else {
+            Self::in_files(file, storage).await
+        } {
+            Ok(deletes) => Ok(deletes),
+            Err(error) => {
+                let error = error.context(format!("cannot read the deletes of {}", file.path));
+                Err(super::overtaken::or(
+                    error,
+                    &scope.lake,
+                    (scope.state.snapshot.id, false),
+                    file,
+                )
+                .await)
+            }
+        }
+    }
+
     /// Those in the file's delete files and in the catalog.
-    pub(crate) async fn all(file: &DataFile, storage: &Storage) -> Result<Self> {
+    pub(super) async fn all(file: &DataFile, storage: &Storage) -> Result<Self> {
         let mut deletes = Self::in_files(file, storage).await?;
         for (position, snapshot) in &file.inlined_deletes {
             deletes.0.entry(*snapshot).or_default().insert(position.cast_unsigned());
@@ -33,7 +56,7 @@ impl Deletes {
         deletes.checked(file)
     }
 
-    pub(crate) async fn in_files(file: &DataFile, storage: &Storage) -> Result<Self> {
+    async fn in_files(file: &DataFile, storage: &Storage) -> Result<Self> {
         let mut deletes = Self::default();
         for delete_file in &file.delete_files {
             (read(delete_file, storage, &mut deletes).await)

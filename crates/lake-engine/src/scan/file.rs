@@ -10,16 +10,16 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::physical_expr::PhysicalExpr;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use lake_catalog::{Catalog, DataFile};
+use lake_catalog::DataFile;
 use lake_formats::parquet::{Layout, decode_intervals, explain};
 use lake_spec::arrow::{Match, cast, repeat};
-use lake_spec::{Column, FileId, SNAPSHOT_ID_FIELD, sql_name};
+use lake_spec::{Column, SNAPSHOT_ID_FIELD, sql_name};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 
 use super::file_columns::{self, Origin};
 use super::lifetimes::{Kept, Lifetimes};
 use super::spec::ScanSpec;
-use super::{Deletes, deletes, prune};
+use super::{Deletes, deletes, overtaken, prune};
 use crate::rows::record_batch;
 use crate::storage::Download;
 use crate::{Error, ErrorKind, Lake, Result};
@@ -44,10 +44,10 @@ impl Request {
         Self {
             spec,
             schema: Arc::new(Schema::empty()),
+            batch_size: lake.0.options.memory.batch_rows(),
             lake,
             predicate: None,
             bytes: 0..i64::MAX,
-            batch_size: 8192,
         }
     }
 }
@@ -57,7 +57,14 @@ type Batches = BoxStream<'static, Result<RecordBatch>>;
 pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
     let (lake, spec, read) =
         (request.lake.clone(), Arc::clone(&request.spec), Arc::new(file.clone()));
-    let blame = move |error| blame(error, lake.clone(), Arc::clone(&spec), Arc::clone(&read));
+    let blame = move |error: Error| {
+        let (lake, spec, read) = (lake.clone(), Arc::clone(&spec), Arc::clone(&read));
+        async move {
+            let error =
+                error.context(format!("cannot read {}, a data file of {}", read.path, spec.table));
+            overtaken::or(error, &lake, (spec.snapshot, spec.is_pinned), &read).await
+        }
+    };
     // Parquet's decoders panic on some damaged bytes.
     let damaged = || Error::corrupt("the file is damaged");
     let opened = AssertUnwindSafe(open(request, file)).catch_unwind().await;
@@ -69,33 +76,6 @@ pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
         .map(move |batch| batch.unwrap_or_else(|_| Err(damaged())))
         .or_else(move |error| blame(error).map(Err))
         .boxed())
-}
-
-/// A file that maintenance has deleted since the query began is no damage.
-async fn blame(error: Error, lake: Lake, spec: Arc<ScanSpec>, file: Arc<DataFile>) -> Error {
-    let (snapshot, table, read) = (spec.snapshot, &spec.table, Arc::clone(&file));
-    let is_listed = move |catalog: &Catalog| {
-        let mut ids = read.delete_files.iter().map(|file| file.id).chain([FileId(read.id)]);
-        let is_listed = read.id < 0 || ids.all(|id| catalog.has_file(id).unwrap_or(true));
-        if is_listed {
-            Ok(true)
-        } else {
-            catalog.state(Some(lake_catalog::At::Id(snapshot))).map(|_| false)
-        }
-    };
-    match lake.with_catalog(is_listed).await {
-        Ok(false) => Error::new(
-            ErrorKind::Conflict,
-            format!(
-                "maintenance has replaced and deleted a file of {table} while it was being read"
-            ),
-        )
-        .with_hint("run the statement again"),
-        Err(expired) if expired.kind() == ErrorKind::NotFound => {
-            expired.context(format!("cannot read {table}"))
-        }
-        _ => error.context(format!("cannot read {}, a data file of {table}", file.path)),
-    }
 }
 
 async fn open(request: Request, file: DataFile) -> Result<Batches> {

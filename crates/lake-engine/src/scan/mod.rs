@@ -8,6 +8,7 @@ mod file;
 mod file_columns;
 mod inlined;
 mod lifetimes;
+mod overtaken;
 mod partitions;
 mod parts;
 mod prune;

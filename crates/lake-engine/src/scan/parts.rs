@@ -12,7 +12,7 @@ use lake_spec::arrow::schema;
 use lake_spec::{Column, PartitionKey, sql_name};
 
 use super::spec::{Feed, Part, ScanColumn, ScanSpec};
-use super::{LakeTable, file, inlined, lifetimes};
+use super::{LakeTable, file, inlined, lifetimes, overtaken};
 use crate::{Error, Result, Rows};
 
 /// New rows have no ids before their commit; until then they count from here, as in DuckDB.
@@ -51,7 +51,12 @@ impl LakeTable {
     ) -> Result<ScanSpec> {
         let Contents { mut files, inlined, rewrites } = match self.table.id.0 < 0 {
             true => Contents::default(),
-            false => self.scope.lake.with_catalog(move |catalog| catalog.contents(&query)).await?,
+            false => self
+                .scope
+                .lake
+                .with_catalog(move |catalog| catalog.contents(&query))
+                .await
+                .map_err(|error| overtaken::if_expired(error, self.scope.is_pinned))?,
         };
         let mut spec = self.spec_of(columns, Vec::new());
         if let Some(feed) = &self.feed {
@@ -71,6 +76,7 @@ impl LakeTable {
         ScanSpec {
             table: self.scope.name_of(&self.table).to_string(),
             snapshot: self.scope.state.snapshot.id,
+            is_pinned: self.scope.is_pinned,
             columns,
             parts,
             all_files: None,

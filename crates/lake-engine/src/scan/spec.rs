@@ -13,6 +13,8 @@ pub(crate) struct ScanSpec {
     /// The table's name, for errors.
     pub(crate) table: String,
     pub(crate) snapshot: SnapshotId,
+    /// Whether that snapshot was asked for.
+    pub(crate) is_pinned: bool,
     pub(crate) columns: Vec<ScanColumn>,
     pub(crate) parts: Vec<Part>,
     /// How many data files the table has before pruning, if they were counted.

@@ -27,6 +27,7 @@ pub(super) async fn call(
     let StepCall { step, name, args, span } = call;
     let function = name.clone();
     let mut args = planner.bind(move |binder| binder.arguments(&function, &args)).await?;
+    args.refuse_nulls().map_err(|error| error.at(span))?;
     let scope =
         args.take_catalog(&name, &planner.catalogs).map_err(|error| error.at(span))?.clone();
     let mut maintenance =

@@ -153,7 +153,12 @@ impl Planned {
     }
 
     pub(super) async fn physical_plans(&self) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
-        running::physical_plans(Arc::clone(&self.plan), Joins::Hashed).await
+        running::physical_plans(
+            Arc::clone(&self.plan),
+            Joins::Hashed,
+            &*self.catalogs.memory().context()?,
+        )
+        .await
     }
 
     pub(crate) async fn run(self) -> Result<Rows> {

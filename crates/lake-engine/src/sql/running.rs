@@ -30,9 +30,11 @@ pub(crate) enum Joins {
 
 /// If a hashed join turns out not to fit, before any row has come, the plan is run again with sorted ones.
 pub(super) async fn run(plan: Arc<LogicalPlan>, joins: Joins, memory: Memory) -> Result<Batches> {
-    let plans = physical_plans(Arc::clone(&plan), joins).await?;
+    let (joins, context) =
+        (if memory.sorts_joins { Joins::Sorted } else { joins }, memory.context()?);
+    let plans = physical_plans(Arc::clone(&plan), joins, &context).await?;
     let can_fall_back = joins == Joins::Hashed && plans.iter().any(has_hash_join);
-    let mut rows = batches(plans, memory.context()?);
+    let mut rows = batches(plans, context);
     if !can_fall_back {
         return Ok(rows);
     }
@@ -52,7 +54,7 @@ pub(super) async fn run(plan: Arc<LogicalPlan>, joins: Joins, memory: Memory) ->
             Ok::<_, Error>(())
         })
         .await?;
-        Ok::<_, Error>(batches(physical_plans(plan, Joins::Sorted).await?, context))
+        Ok::<_, Error>(batches(physical_plans(plan, Joins::Sorted, &context).await?, context))
     };
     Ok(stream::once(start).try_flatten().boxed())
 }
@@ -72,18 +74,17 @@ fn has_hash_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
 pub(super) async fn physical_plans(
     plan: Arc<LogicalPlan>,
     joins: Joins,
+    context: &TaskContext,
 ) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
+    let batch_size = context.session_config().options().execution.batch_size;
     let optimize = move || -> Result<Vec<_>> {
         let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
         for (plan, is_ordered) in ordering::parts(Arc::unwrap_or_clone(plan))? {
-            let mut state = runtime::datafusion();
-            let options = state.config_mut().options_mut();
+            let mut state = runtime::datafusion(joins);
+            let execution = &mut state.config_mut().options_mut().execution;
+            execution.batch_size = batch_size;
             if is_ordered {
-                options.execution.target_partitions = 1;
-            } else if joins == Joins::Sorted {
-                // DataFusion sorts for no join on one thread, and each more needs memory of its own.
-                (options.execution.target_partitions, options.optimizer.prefer_hash_join) =
-                    (2, false);
+                execution.target_partitions = 1;
             }
             let plan = with_guarded_filters(state.optimize(&plan)?)?;
             let plan =

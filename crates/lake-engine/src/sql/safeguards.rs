@@ -13,7 +13,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::JoinType;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::empty::EmptyExec;
-use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
     ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary,
@@ -190,6 +190,10 @@ impl PhysicalOptimizerRule for ForgetPaddedConstants {
         let forget = |join: Arc<dyn ExecutionPlan>| {
             let hashed = join.downcast_ref::<HashJoinExec>().map(HashJoinExec::join_type);
             let is_padded = match hashed
+                .or(join
+                    .downcast_ref::<SortMergeJoinExec>()
+                    .map(SortMergeJoinExec::join_type)
+                    .as_ref())
                 .or(join.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type))
             {
                 Some(JoinType::Left) => [false, true],

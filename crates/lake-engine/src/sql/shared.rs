@@ -43,7 +43,7 @@ impl Shared {
             ))
         };
         let run = async || {
-            batches(physical_plans(Arc::clone(&self.plan), Joins::Hashed).await?, context)
+            batches(physical_plans(Arc::clone(&self.plan), Joins::Hashed, &context).await?, context)
                 .and_then(renamed)
                 .try_collect()
                 .await

@@ -76,6 +76,14 @@ impl Object {
         std::sync::Arc::ptr_eq(&self.store, &folder.store) && self.key.prefix_matches(&folder.key)
     }
 
+    /// Whether a link on its way leads out of the folder.
+    pub(crate) fn is_linked_out_of(&self, folder: &Self) -> bool {
+        let [own, folder] =
+            [self.local_path.as_deref().and_then(Path::parent), folder.local_path()]
+                .map(|path| path?.canonicalize().ok());
+        own.zip(folder).is_some_and(|(own, folder)| !own.starts_with(folder))
+    }
+
     /// The local store writes to `NAME#1`, and renames that when it is whole.
     pub(crate) fn is_unfinished(&self) -> bool {
         self.local_path.is_some() && self.key.filename().is_some_and(|name| name.contains('#'))
@@ -87,6 +95,17 @@ impl Object {
             Ok(file) => Ok(Some(file.size.cast_signed())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(store_error(&error)),
+        }
+    }
+
+    /// Removes the folders such as `site=701` that held the file, if nothing is left in them.
+    pub(crate) async fn remove_empty_partition(&self) {
+        let folders = self.local_path.iter().flat_map(|path| path.ancestors().skip(1));
+        let is_partition = |folder: &&Path| {
+            folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='))
+        };
+        for folder in folders.take_while(is_partition).map(Path::to_owned).collect::<Vec<_>>() {
+            drop(tokio::fs::remove_dir(folder).await);
         }
     }
 

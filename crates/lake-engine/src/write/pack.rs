@@ -80,7 +80,7 @@ impl Job {
             Self::FoldDeletes(file) => {
                 let (settings, deletes) = (
                     FileSettings::new(scope, table).await?,
-                    Deletes::all(&file, &scope.lake.0.storage).await?,
+                    Deletes::load(scope, &file, true).await?,
                 );
                 let folded =
                     write_deletes(settings, file.path.clone(), deletes, &mut guards).await?;
@@ -148,10 +148,10 @@ impl Packing {
         let feed =
             self.oldest.map(|first| Feed { listed: Listed::Versions, first, rewrites: Vec::new() });
         let rows = LakeTable::labelled(scope.clone(), Arc::clone(&shape)).with_feed(feed);
-        let meter = meter.counter();
+        let count_read = meter.counter();
         let rows = rows
             .read(columns.collect(), std::mem::take(&mut self.parts))
-            .inspect_ok(move |batch| meter(batch.num_rows() as u64));
+            .inspect_ok(move |batch| count_read(batch.num_rows() as u64));
         let mut batches = arrange(scope, &stored, true, true, Box::pin(rows))?;
 
         let settings = FileSettings::new(scope, &stored).await?;
@@ -172,6 +172,7 @@ impl Packing {
                     files.partition = partition;
                 }
                 files.write(&rows).await?;
+                meter.advance(rows.num_rows() as u64);
             }
         }
         files.finish().await?;

@@ -82,9 +82,7 @@ impl Pending {
         for part in LakeTable::labelled(self.scope.clone(), Arc::clone(table)).parts().await? {
             let Part::File(file) = part else { continue };
             let Some(positions) = deleted.remove(&PartId::of(file.id)) else { continue };
-            let earlier = Deletes::in_files(&file, &self.scope.lake.0.storage).await;
-            let earlier = earlier
-                .map_err(|error| error.context(format!("cannot delete from {}", file.path)))?;
+            let earlier = Deletes::load(&self.scope, &file, false).await?;
             let all = earlier.up_to(self.scope.state.snapshot.id) | &positions;
             // Beside inlined deletes there is always a position that `all` lacks. DuckDB's change
             // feed would miss the rest of such a file's rows if it ended.

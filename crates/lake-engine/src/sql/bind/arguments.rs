@@ -35,6 +35,20 @@ impl Arguments {
             .ok_or_else(|| Error::invalid(format!("{what} cannot be NULL in {}", self.function)))
     }
 
+    /// For a call in which a NULL must not pass for an argument that was left out.
+    pub(crate) fn refuse_nulls(&self) -> Result<()> {
+        let named =
+            self.named.iter().find(|(_, value)| value.is_none()).map(|(name, _)| name.as_str());
+        let null = named.or(self
+            .positional
+            .iter()
+            .any(|(value, _)| *value == Value::Null)
+            .then_some("an argument"));
+        null.map_or(Ok(()), |what| {
+            Err(Error::invalid(format!("{what} cannot be NULL in {}", self.function)))
+        })
+    }
+
     pub(crate) fn named_flag(&mut self, name: &str) -> Result<Option<bool>> {
         let invalid = |text| Error::invalid(format!("{name} is true or false, and not {text}"));
         self.named_text(&[name]).map(|text| flag(&text).ok_or_else(|| invalid(text))).transpose()

@@ -35,8 +35,10 @@ impl Binder<'_> {
     ) -> Result<(LogicalPlan, [Expr; 2])> {
         let number = |side: &Target, keys: &[Typed]| {
             let partition_by = keys.iter().map(|key| key.clone().sort_key().expr).collect();
+            let order_by =
+                side.address[..2].iter().map(|place| place.expr.clone().sort(true, false));
             let (plan, number) =
-                self.number_rows(side.rows.plan.clone(), partition_by, Vec::new())?;
+                self.number_rows(side.rows.plan.clone(), partition_by, order_by.collect())?;
             self.computed(plan, "nth", Typed::bigint(number))
         };
         let [(left, ours), (right, theirs)] =
