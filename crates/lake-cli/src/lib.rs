@@ -53,6 +53,8 @@ pub fn main() -> ExitCode {
     if std::env::var_os("LAKE_DEBUG").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
+    // Each file of spilled rows stays open. Where the limit cannot rise, the old one may well do.
+    drop(rlimit::increase_nofile_limit(u64::MAX));
     let run = || -> Result<(), Failure> {
         global.check()?;
         let can_interrupt = !command.is_shell();

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use datafusion::config::ConfigNonZeroUsize;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
@@ -35,6 +36,10 @@ fn build(joins: Joins) -> SessionState {
     options.execution.skip_physical_aggregate_schema_check = true;
     // It allocates for the whole limit at once, however few groups there are.
     options.optimizer.enable_topk_aggregation = false;
+    // A file for each batch that a repartition spills. With two files open at once, its reader can wait
+    // for ever at the end of the first.
+    options.execution.max_spill_file_size_bytes =
+        ConfigNonZeroUsize::try_new(1).unwrap_or(options.execution.max_spill_file_size_bytes);
     let mut physical_rules = PhysicalOptimizer::new().rules;
     if joins == Joins::Sorted {
         // DataFusion sorts for no join on one thread, and each more needs memory of its own.
