@@ -15,6 +15,8 @@ from pathlib import Path
 # Hashes, so that Parquet cannot make the table any smaller.
 TEXTS = ", ".join(f"sha256((range + {n})::VARCHAR) AS text{n}" for n in range(3))
 ROW_BYTES = 196
+MERGE = """MERGE INTO t USING (FROM t WHERE id % 2 = 0) s USING (id)
+    WHEN MATCHED THEN UPDATE SET version = t.version + 1, text0 = s.text1"""
 TOTALS = "SELECT count(*), count(DISTINCT id), sum(version), sum(rowid - id) FROM t"
 
 
@@ -42,11 +44,7 @@ def main() -> None:
         "Write the CSV file": ["sql", f"COPY ({source}) TO 't.csv'"],
         "Import it": ["import", "t.csv"],
         "Update 1% of the rows": ["sql", "UPDATE t SET version = 1 WHERE id % 100 = 0"],
-        "MERGE half of the rows": [
-            "sql",
-            "MERGE INTO t USING (FROM t WHERE id % 2 = 0) s USING (id)"
-            " WHEN MATCHED THEN UPDATE SET version = t.version + 1, text0 = s.text1",
-        ],
+        "MERGE half of the rows": ["sql", MERGE],
         "Write a tenth of the keys": [
             "sql",
             "COPY (SELECT id, 3 AS version, text0 FROM t WHERE id % 10 = 1) TO 'fix.parquet'",

@@ -50,15 +50,26 @@ async fn version_1_with_an_amendment_and_an_option() {
 #[tokio::test]
 async fn version_1_after_maintenance() {
     let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-maintained")).await;
-    assert_eq!(test.rows("SELECT snapshot_id, count(*) FROM t GROUP BY 1 ORDER BY 1").await, ["1|11", "3|12"]);
+    assert_eq!(
+        test.rows("SELECT snapshot_id, count(*) FROM t GROUP BY 1 ORDER BY 1").await,
+        ["1|11", "3|12"]
+    );
     let feed = "SELECT snapshot_id, change_type, count(*) FROM table_changes('t', 1, 7) GROUP BY ALL ORDER BY 1";
     assert_eq!(test.rows(feed).await, ["1|insert|12", "3|insert|12", "5|delete|1"]);
     let events = test.lake.latest().events().await.unwrap();
-    assert_eq!(events.iter().map(|event| &*event.kind).collect::<Vec<_>>(), ["expired", "deleted", "deleted"]);
+    assert_eq!(
+        events.iter().map(|event| &*event.kind).collect::<Vec<_>>(),
+        ["expired", "deleted", "deleted"]
+    );
 
     // Its files have the id of the lake that it is a backup of.
     let file = test.data_files().remove(0);
-    std::fs::copy(&file, file.with_file_name(format!("ducklake-{}.parquet", lake_engine::Uuid::new_v4()))).unwrap();
-    let deleted = test.lake.maintenance().delete_orphans(Some(lake_engine::Cutoff::ALL)).await.unwrap();
+    std::fs::copy(
+        &file,
+        file.with_file_name(format!("ducklake-{}.parquet", lake_engine::Uuid::new_v4())),
+    )
+    .unwrap();
+    let deleted =
+        test.lake.maintenance().delete_orphans(Some(lake_engine::Cutoff::ALL)).await.unwrap();
     assert_eq!(deleted.done.len(), 1);
 }

@@ -26,7 +26,7 @@ pub(crate) fn bar() -> impl Fn(Progress) + Send + Sync {
 }
 
 fn new_bar(progress: Progress) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, {eta} left");
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%");
     ProgressBar::new(progress.total)
         .with_message(progress.task)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
