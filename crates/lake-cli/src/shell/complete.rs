@@ -299,7 +299,7 @@ mod tests {
     fn columns_of_the_statements_tables_come_first() {
         assert_eq!(offers("SELECT | FROM bronze.dm"), ["USUBJID", "AGE", "SEX"]);
         assert_eq!(offers("SELECT ag| FROM silver.dm; FROM bronze.dm"), ["AGEGR"]);
-        assert_eq!(offers("FROM sites, bronze.dm WHERE se|"), ["SEX", "select"]);
+        assert_eq!(offers("FROM sites, bronze.dm WHERE se|"), ["SEX", "select", "set"]);
         assert_eq!(offers("SELECT ag|"), ["AGE", "AGEGR"]);
         assert_eq!(offers("SELECT usu|"), ["USUBJID"]);
         assert_eq!(offers("SELECT aet| FROM sites"), ["AETERM"]);
