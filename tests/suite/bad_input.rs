@@ -147,7 +147,8 @@ fn a_file_that_is_no_usable_catalog_is_named_and_left_alone() {
     }
     assert_says(cli.fails(1, &["init"]), &["already exists"]);
     assert!(
-        !cli.fails(1, &["--lake", "postgres://u:secret@localhost/db", "info"]).contains("secret")
+        !cli.fails(1, &["--lake", "postgres://u:secret@localhost:port/db", "info"])
+            .contains("secret")
     );
     assert_eq!(contents(&cli.path("")), before);
 }

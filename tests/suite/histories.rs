@@ -15,7 +15,7 @@ use lake_engine::ApplyOptions;
 
 use self::model::Table;
 use self::steps::{Step, Writer};
-use crate::support::{DuckDb, TestLake, cells, lines, quoted, setting};
+use crate::support::{DuckDb, TestLake, cells, lines, setting};
 
 const COMMITS: usize = 16;
 
@@ -281,10 +281,10 @@ fn compare(engine: &str, sql: &str, found: Vec<String>, expected: Vec<String>) -
     ))
 }
 
-async fn run(seed: u64, duck: &mut DuckDb) -> Checked {
+async fn run(seed: u64, duck: &mut Option<DuckDb>) -> Checked {
     let lake = TestLake::new("").await;
-    let catalog = quoted(&format!("ducklake:sqlite:{}", lake.path("lake/catalog.sqlite")));
-    duck.rows(&format!("ATTACH {catalog} AS lake; USE lake"));
+    let duck = duck.get_or_insert_with(|| DuckDb::for_lake(&lake.deployment));
+    duck.rows(&format!("{}; USE lake", lake.deployment.attach("lake")));
     let mut history =
         History { lake, duck, writer: Writer::new(seed), states: BTreeMap::new(), log: Vec::new() };
     let outcome = async {
@@ -300,11 +300,11 @@ async fn run(seed: u64, duck: &mut DuckDb) -> Checked {
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn random_histories_agree_with_the_model_in_both_engines() {
     let (first, count) = (setting("LAKE_SEED", 1), setting("LAKE_HISTORIES", 25));
-    let (mut duck, mut failures) = (DuckDb::start(std::env::temp_dir()), Vec::new());
+    let (mut duck, mut failures) = (None, Vec::new());
     for seed in first..first + count {
         if let Err(failure) = run(seed, &mut duck).await {
             failures.push(failure);
-            duck = DuckDb::start(std::env::temp_dir());
+            duck = None;
         }
     }
     assert!(

@@ -363,8 +363,11 @@ async fn a_duckdb_catalog_is_recognised_and_converts_by_the_manuals_steps() {
     duck.rows(&generated);
     drop(duck);
 
-    let test =
-        TestLake { lake: Lake::open(folder.path().join("study.sqlite")).await.unwrap(), folder };
+    let test = TestLake {
+        deployment: crate::support::Deployment::new("", folder.path()),
+        lake: Lake::open(folder.path().join("study.sqlite")).await.unwrap(),
+        folder,
+    };
     let mut duck = DuckDb::start(test.path(""));
     duck.rows("ATTACH 'ducklake:sqlite:study.sqlite' AS lake; USE lake");
     for (query, expected) in queries.iter().zip(expected) {

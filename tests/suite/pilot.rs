@@ -81,7 +81,7 @@ fn a_study_is_loaded_layered_and_read_in_the_past() {
 #[cfg_attr(all(has_pilot_data, not(has_duckdb)), ignore = "needs DuckDB")]
 fn duckdb_returns_the_same_rows_and_comments() {
     let cli = study();
-    let mut duck = DuckDb::attach(cli.path("study"));
+    let mut duck = DuckDb::on(&cli.1);
     for (schema, (domain, ..)) in
         ["bronze", "silver"].into_iter().flat_map(|schema| DOMAINS.map(|domain| (schema, domain)))
     {
@@ -93,7 +93,7 @@ fn duckdb_returns_the_same_rows_and_comments() {
         assert_eq!(comments, labels(&cli, &format!("{schema}.{domain}")));
         for id in [2, 3] {
             let query = format!("FROM {schema}.{domain} AT (VERSION => {id})");
-            duck.rows(&format!("COPY ({query}) TO '../duckdb.csv'"));
+            duck.rows(&format!("COPY ({query}) TO '{}'", cli.path("duckdb.csv").display()));
             assert_eq!(
                 cli.ok(&["sql", &query, "--format", "csv"]).out,
                 std::fs::read_to_string(cli.path("duckdb.csv")).unwrap()

@@ -123,7 +123,7 @@ async fn of_two_open_transactions_the_second_commits_or_conflicts_and_then_succe
         (merge, merge, true, "1001,0"),
     ] {
         let cli = Cli::with_lake("CREATE TABLE t AS SELECT range AS id, 0 AS v FROM range(1000)");
-        let lake = Lake::open(cli.path("study")).await.unwrap();
+        let lake = Lake::open(&cli.1.location).await.unwrap();
         let mut transaction = lake.begin();
         transaction.sql(ours).await.unwrap();
         cli.ok(&["sql", &format!("BEGIN; {theirs}; COMMIT")]);
@@ -140,7 +140,7 @@ async fn of_two_open_transactions_the_second_commits_or_conflicts_and_then_succe
 #[tokio::test]
 async fn a_reader_holds_up_no_writer_and_sees_its_own_snapshot() {
     let cli = Cli::with_lake("CREATE TABLE t AS FROM range(1000000)");
-    let mut session = Lake::open(cli.path("study")).await.unwrap().session();
+    let mut session = Lake::open(&cli.1.location).await.unwrap().session();
     let mut rows = session.sql("BEGIN; FROM t").await.unwrap().rows.unwrap();
     let first = rows.try_next().await.unwrap().unwrap().num_rows();
     cli.ok(&["sql", "INSERT INTO t VALUES (1); INSERT INTO t FROM range(30)"]);
@@ -160,7 +160,7 @@ async fn a_commit_that_a_read_lock_stops_lets_go_of_every_lock() {
     let reader = rusqlite::Connection::open(cli.path("study/catalog.sqlite")).unwrap();
     reader.execute_batch("PRAGMA journal_mode = DELETE; BEGIN").unwrap();
     reader.query_row("SELECT count(*) FROM ducklake_snapshot", [], |_| Ok(())).unwrap();
-    let mut writer = Lake::open(cli.path("study")).await.unwrap().session();
+    let mut writer = Lake::open(&cli.1.location).await.unwrap().session();
     let error = writer
         .sql("SET ducklake_max_retry_count = 0; INSERT INTO t FROM range(30)")
         .await
@@ -184,7 +184,7 @@ async fn a_reader_whose_files_are_deleted_is_told_why() {
         (format!("CHECKPOINT; {CLEAN_UP}"), "run the statement again"),
     ] {
         let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30); INSERT INTO t FROM range(30)");
-        let mut session = Lake::open(cli.path("study")).await.unwrap().session();
+        let mut session = Lake::open(&cli.1.location).await.unwrap().session();
         let planned = session.sql("BEGIN; FROM t").await.unwrap().rows.unwrap();
         cli.ok(&["sql", &other]);
         assert_says(planned.batches().await.unwrap_err(), &[says]);

@@ -10,7 +10,6 @@ use crate::{At, Catalog, CommitInfo, layout, snapshots};
 
 /// Made on first use. It has a row for each changed field of each event of the kind `amended`.
 const TABLE: &str = "lake_amendment";
-const COLUMNS: &str = "event_id snapshot_id field:varchar old_value:varchar new_value:varchar";
 
 /// Fills in the author, message or extra info of an earlier snapshot.
 #[derive(Debug, Clone)]
@@ -63,7 +62,7 @@ impl Amendment {
         }
         let detail = events.with_reason(format!("Amended snapshot {id}: {}", sentences.join(", ")));
         let event = events.record(db, "amended", detail)?;
-        layout::create_table(db, TABLE, COLUMNS)?;
+        layout::create_own_table(db, TABLE)?;
         (changed.into_iter())
             .try_for_each(|(field, old, new)| db.insert(TABLE, cells![event, id, field, old, new]))
     }

@@ -1,19 +1,22 @@
 //! The handle on a catalog: its connections, and the state that it has read.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use lake_spec::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
-use crate::backend::Backend;
 use crate::backend::sqlite::Sqlite;
 use crate::backend::watched::{Watched, Watcher};
-use crate::{At, Commit, Objects, Options, Snapshot, commit, layout, snapshots};
+use crate::backend::{self, Backend};
+use crate::{Address, At, Commit, Inlining, Objects, Options, Snapshot, commit, layout, snapshots};
 
 /// How many versions of the schemas and tables are kept in memory.
 const CACHED_VERSIONS: usize = 8;
+const IDLE_CONNECTIONS: usize = 8;
+/// How often work starts again on a new connection, when its own has broken.
+const RECONNECTS: usize = 2;
 
 /// Whether a catalog may be written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,7 +28,7 @@ pub enum Access {
 
 /// A lake's catalog. Each call is one database transaction on a connection of its own.
 pub struct Catalog {
-    path: PathBuf,
+    address: Address,
     access: Access,
     idle: Mutex<Vec<Box<dyn Backend>>>,
     watcher: Option<Watcher>,
@@ -41,27 +44,64 @@ pub struct State {
     pub objects: Arc<Objects>,
     /// The settings when it was read.
     pub options: Arc<Options>,
+    /// Which rows its catalog can hold.
+    pub inlining: &'static Inlining,
 }
 
 impl Catalog {
-    /// Opens the SQLite catalog at an absolute path, and reads its settings. It creates nothing.
-    pub fn open_sqlite(path: &Path, access: Access) -> Result<(Self, Options)> {
-        let catalog = Self::unopened(path, access);
-        let options = catalog.read(|db| {
-            if !db.has_table("ducklake_metadata")? {
-                let message = format!(
-                    "{} is not a lake's catalog: it has no DuckLake tables",
-                    path.display()
-                );
-                return Err(Error::invalid(message));
+    /// Opens a catalog, and reads its settings. It creates nothing.
+    pub fn open(address: Address, access: Access) -> Result<(Self, Options)> {
+        let catalog = Self::unopened(address, access);
+        let options = catalog.read(|db| match (layout::has_lake(db)?, &catalog.address) {
+            (true, _) => catalog.load_options(db),
+            (false, Address::Sqlite(path)) => Err(Error::invalid(format!(
+                "{} is not a lake's catalog: it has no DuckLake tables",
+                path.display()
+            ))),
+            (false, server) => {
+                Err(Error::new(ErrorKind::NotFound, format!("there is no lake at {server}")).hint(
+                    "check the database and metadata_schema, or create a lake with `lake init`",
+                ))
             }
-            catalog.load_options(db)
         })?;
         Ok((catalog, options))
     }
 
-    /// Creates a SQLite catalog at an absolute path, with `first` as its snapshot 0.
-    pub fn create_sqlite(path: &Path, first: &Commit<'_>) -> Result<Self> {
+    /// Opens the SQLite catalog at an absolute path.
+    pub fn open_sqlite(path: &Path, access: Access) -> Result<(Self, Options)> {
+        Self::open(Address::Sqlite(path.into()), access)
+    }
+
+    /// Creates a catalog, with `first` as its snapshot 0.
+    pub fn create(address: Address, first: &Commit<'_>) -> Result<Self> {
+        let catalog = Self::unopened(address, Access::ReadWrite);
+        let create = || {
+            catalog.transact(|db| {
+                db.begin_write(None)?;
+                match layout::has_lake(db)? {
+                    true => Err(catalog.taken()),
+                    false => commit::create_lake(db, first).map(drop),
+                }
+            })
+        };
+        match &catalog.address {
+            Address::Sqlite(path) => Self::in_new_file(path, create),
+            Address::Server(_) => create(),
+        }?;
+        Ok(catalog)
+    }
+
+    /// Fails if there is a lake at this address.
+    pub fn check_is_free(&self) -> Result<()> {
+        if self.read(layout::has_lake)? { Err(self.taken()) } else { Ok(()) }
+    }
+
+    fn taken(&self) -> Error {
+        Error::new(ErrorKind::AlreadyExists, format!("there is already a lake at {}", self.address))
+            .hint("open it, or choose another database or metadata_schema")
+    }
+
+    pub(crate) fn in_new_file(path: &Path, fill: impl FnOnce() -> Result<()>) -> Result<()> {
         // Claiming the name first means that a failure below removes only a file of our own.
         std::fs::File::create_new(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::AlreadyExists => {
@@ -69,23 +109,34 @@ impl Catalog {
             }
             _ => Error::from(error).context(format!("cannot create {}", path.display())),
         })?;
-        let create = || {
-            Sqlite::open(path, Access::ReadWrite)?.prepare_new()?;
-            let catalog = Self::unopened(path, Access::ReadWrite);
-            catalog.write(|db| commit::create_lake(db, first))?;
-            Ok(catalog)
-        };
-        create().inspect_err(|_| drop(std::fs::remove_file(path)))
+        let create = || Sqlite::open(path, Access::ReadWrite)?.prepare_new();
+        create().and_then(|()| fill()).inspect_err(|_| drop(std::fs::remove_file(path)))
     }
 
-    fn unopened(path: &Path, access: Access) -> Self {
+    /// A handle on a place that need not have a catalog yet.
+    pub fn unopened(address: Address, access: Access) -> Self {
         Self {
-            path: path.to_owned(),
+            address,
             access,
             idle: Mutex::default(),
             watcher: None,
             by_schema_version: Mutex::default(),
         }
+    }
+
+    /// Where it is.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// For a catalog on a server, text that no copy of it has.
+    pub fn identity(&self) -> Result<Option<String>> {
+        self.read(|db| {
+            let Some(sql) = db.dialect().identity else { return Ok(None) };
+            let own =
+                db.query(sql, &[])?.pop().map_or(Ok(None), |row| row.get::<Option<String>>(0))?;
+            Ok(Some(format!("{}:{}", self.address.kind(), own.unwrap_or_default())))
+        })
     }
 
     /// From now on, any step fails for which `watcher` does.
@@ -105,17 +156,28 @@ impl Catalog {
     }
 
     pub(crate) fn load_state(&self, db: &mut dyn Backend, at: Option<At>) -> Result<State> {
-        let options = Arc::new(self.load_options(db)?);
-        let snapshot = snapshots::find(db, at)?;
-        Ok(State { objects: self.objects(db, &snapshot)?, snapshot, options })
+        let (options, head) = self.load_head(db)?;
+        let snapshot = at.map_or(Ok(head), |at| snapshots::find(db, Some(at)))?;
+        let (options, inlining) = (Arc::new(options), &db.dialect().inlining);
+        Ok(State { objects: self.objects(db, &snapshot)?, snapshot, options, inlining })
+    }
+
+    /// The settings and the latest snapshot, in one round trip.
+    pub(crate) fn load_head(&self, db: &mut dyn Backend) -> Result<(Options, Snapshot)> {
+        let [options, head] =
+            db.query_each([(Options::QUERY, &[]), (&snapshots::latest_query(), &[])])?;
+        let options = self.checked(Options::from_rows(&options)?)?;
+        Ok((options, head.first().map_or_else(|| snapshots::find(db, None), snapshots::snapshot)?))
+    }
+
+    fn load_options(&self, db: &mut dyn Backend) -> Result<Options> {
+        self.checked(Options::load(db)?)
     }
 
     /// Another program may migrate the catalog while it is open, so each use checks the version.
-    pub(crate) fn load_options(&self, db: &mut dyn Backend) -> Result<Options> {
-        let options = Options::load(db)?;
-        layout::check_versions(&options).map_err(|error| {
-            error.context(format!("cannot open the catalog {}", self.path.display()))
-        })?;
+    fn checked(&self, options: Options) -> Result<Options> {
+        layout::check_versions(&options)
+            .map_err(|error| error.context(format!("cannot open the catalog {}", self.address)))?;
         Ok(options)
     }
 
@@ -137,20 +199,46 @@ impl Catalog {
         Ok(objects)
     }
 
-    pub(crate) fn read<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
-        self.transact(|db| db.begin_read().and_then(|()| work(db)))
+    pub(crate) fn read<T>(&self, mut work: impl FnMut(&mut dyn Backend) -> Result<T>) -> Result<T> {
+        let mut attempt = || self.transact(|db| db.begin_read().and_then(|()| work(db)));
+        match attempt() {
+            // On a server, a table can be dropped under a reader.
+            Err(error)
+                if error.kind == ErrorKind::Busy && matches!(self.address, Address::Server(_)) =>
+            {
+                attempt()
+            }
+            outcome => outcome,
+        }
     }
 
-    pub(crate) fn write<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
-        self.transact(|db| db.begin_write().and_then(|()| work(db)))
+    /// For work that cannot start again.
+    pub(crate) fn read_once<T>(
+        &self,
+        work: impl FnOnce(&mut dyn Backend) -> Result<T>,
+    ) -> Result<T> {
+        let mut db = self.connect()?;
+        db.begin_read()?;
+        let value = work(db.as_mut())?;
+        db.commit().map(|()| value)
     }
 
-    fn transact<T>(&self, work: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
+    pub(crate) fn write<T>(
+        &self,
+        mut work: impl FnMut(&mut dyn Backend) -> Result<T>,
+    ) -> Result<T> {
+        self.transact(|db| db.begin_write(Some(layout::LOCKED)).and_then(|()| work(db)))
+    }
+
+    pub(crate) fn transact<T>(
+        &self,
+        mut work: impl FnMut(&mut dyn Backend) -> Result<T>,
+    ) -> Result<T> {
         self.connected(|db| work(db).and_then(|value| db.commit().map(|()| value)))
     }
 
     fn connect(&self) -> Result<Box<dyn Backend>> {
-        let inner = Box::new(Sqlite::open(&self.path, self.access)?);
+        let inner = backend::connect(&self.address, self.access)?;
         Ok(match self.watcher.clone() {
             Some(watcher) => Box::new(Watched { inner, watcher, is_writing: false }),
             None => inner,
@@ -159,15 +247,33 @@ impl Catalog {
 
     pub(crate) fn connected<T>(
         &self,
-        work: impl FnOnce(&mut dyn Backend) -> Result<T>,
+        mut work: impl FnMut(&mut dyn Backend) -> Result<T>,
     ) -> Result<T> {
-        let idle = self.idle.lock().pop();
-        let mut db = idle.map_or_else(|| self.connect(), Ok)?;
-        let result = work(db.as_mut());
-        // A connection that cannot roll back is closed, which also lets go of its locks.
-        if result.is_ok() || db.rollback().is_ok() {
-            self.idle.lock().push(db);
+        let mut reconnects = 0;
+        loop {
+            let idle = self.idle.lock().pop();
+            let mut db = idle.map_or_else(|| self.connect(), Ok)?;
+            let result = work(db.as_mut());
+            if db.is_lost() {
+                // The others are most likely as dead.
+                self.idle.lock().clear();
+                reconnects += 1;
+                match &result {
+                    Err(error)
+                        if error.kind != ErrorKind::Uncertain && reconnects <= RECONNECTS =>
+                    {
+                        continue;
+                    }
+                    _ => return result,
+                }
+            }
+            // A connection that cannot roll back is closed, which also lets go of its locks.
+            if (result.is_ok() || db.rollback().is_ok())
+                && self.idle.lock().len() < IDLE_CONNECTIONS
+            {
+                self.idle.lock().push(db);
+            }
+            return result;
         }
-        result
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use lake_spec::{
-    Column, ColumnId, Error, FileId, MappingId, PartitionKey, Result, SnapshotId, StoredPath,
-    TableId,
+    Column, ColumnId, EncryptionKey, Error, FileId, MappingId, PartitionKey, Result, SnapshotId,
+    StoredPath, TableId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,8 +70,8 @@ pub struct DataFile {
     pub partial_max: Option<SnapshotId>,
     /// The snapshot that deleted all the rows that were left.
     pub end_snapshot: Option<SnapshotId>,
-    /// Whether the file is encrypted.
-    pub is_encrypted: bool,
+    /// The key, if the file is encrypted.
+    pub encryption_key: Option<EncryptionKey>,
     /// How names map to columns, in a file that was written without field ids.
     pub mapping: Option<Arc<Vec<MappedField>>>,
     /// Normally one at most; two DuckDB writers can leave two.
@@ -108,6 +108,8 @@ pub struct DeleteFile {
     pub size: i64,
     /// The length of the Parquet footer.
     pub footer_size: Option<i64>,
+    /// The key, if the file is encrypted.
+    pub encryption_key: Option<EncryptionKey>,
 }
 
 impl Catalog {
@@ -165,7 +167,7 @@ fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
     let mut params = cells![query.snapshot, query.table].to_vec();
     let mut clause = format!("{} AND d.table_id = $2", wanted(query));
     for range in &query.ranges {
-        if let Some(excluded) = prune::excluded_files(db, range, &mut params) {
+        if let Some(excluded) = prune::excluded_files(db.dialect(), range, &mut params) {
             clause += &format!(" AND d.data_file_id NOT IN ({excluded})");
         }
     }
@@ -201,7 +203,7 @@ pub(crate) fn data_files(
             begin_snapshot: Some(SnapshotId(row.get(8)?)),
             partial_max: row.get::<Option<i64>>(9)?.map(SnapshotId),
             end_snapshot: row.get::<Option<i64>>(12)?.map(SnapshotId),
-            is_encrypted: row.get::<Option<String>>(10)?.is_some(),
+            encryption_key: row.get(10)?,
             mapping: mapping_id.and_then(|id| mappings.get(&id).cloned()),
             ..DataFile::default()
         };
@@ -225,7 +227,7 @@ pub(crate) fn add_deletes(
 ) -> Result<()> {
     let sql = format!(
         "SELECT data_file_id, path, path_is_relative, format, file_size_bytes, footer_size, \
-         delete_file_id, begin_snapshot, delete_count FROM ducklake_delete_file d WHERE {} AND table_id = $2",
+         delete_file_id, begin_snapshot, delete_count, encryption_key FROM ducklake_delete_file d WHERE {} AND table_id = $2",
         wanted(query)
     );
     for row in db.query(&sql, cells![query.snapshot, query.table])? {
@@ -241,6 +243,7 @@ pub(crate) fn add_deletes(
             is_deletion_vector,
             size: row.get(4)?,
             footer_size: row.get(5)?,
+            encryption_key: row.get(9)?,
         });
     }
     let table = inlined::deletes_table(query.table);

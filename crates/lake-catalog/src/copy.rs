@@ -1,14 +1,13 @@
 //! A copy of a catalog that names no file outside its own data path.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use lake_spec::{Error, Result, StoredPath, Time};
 use uuid::Uuid;
 
 use crate::backend::{Backend, cells};
 use crate::objects::{stored_path, uuid};
-use crate::{Catalog, ListedFile, Options, layout, maintenance, options};
+use crate::{Access, Address, Catalog, ListedFile, Options, layout, maintenance, options};
 
 /// In a copy, the folder below a table's that has a folder for each file that came from elsewhere.
 pub const ELSEWHERE: &str = "elsewhere";
@@ -20,9 +19,14 @@ impl Catalog {
         self.read(|db| db.query(sql, &[]))?.first().map_or(Ok(Uuid::nil()), |row| uuid(row, 0))
     }
 
-    /// Makes the SQLite file at `path` hold what this catalog holds now, all at once.
-    pub fn copy_to(&self, path: &Path) -> Result<()> {
-        self.connected(|db| db.copy_to(path))
+    /// Makes `target`, which may have no catalog yet, hold what this one holds now, all at once.
+    pub fn copy_to(&self, target: &Address) -> Result<()> {
+        let fill = || Self::unopened(target.clone(), Access::ReadWrite).fill_from(self);
+        match target {
+            Address::Sqlite(path) if self.connected(|db| db.copy_to(path))? => Ok(()),
+            Address::Sqlite(path) if !path.exists() => Self::in_new_file(path, fill),
+            _ => fill(),
+        }
     }
 
     /// For a backup: releases those files of the one before it that it does not need itself.
@@ -36,7 +40,7 @@ impl Catalog {
             let needed: HashSet<_> =
                 maintenance::listed(db)?.into_iter().map(|file| file.path.path).collect();
             let mut leftovers =
-                all.filter(|(_, path, _)| is_inside(path) && !needed.contains(&path.path));
+                all.clone().filter(|(_, path, _)| is_inside(path) && !needed.contains(&path.path));
             leftovers.try_for_each(|(id, path, time)| {
                 db.insert(
                     "ducklake_files_scheduled_for_deletion",
@@ -66,8 +70,7 @@ impl Catalog {
                 match value {
                     Some(value) => options::set(db, key, value),
                     None => db
-                        .execute(r#"DELETE FROM ducklake_metadata WHERE "key" = $1"#, cells![*key])
-                        .map(drop),
+                        .execute(r#"DELETE FROM ducklake_metadata WHERE "key" = $1"#, cells![*key]),
                 }?;
             }
             let after = maintenance::listed(db)?.into_iter();

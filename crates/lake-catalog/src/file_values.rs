@@ -20,8 +20,15 @@ pub(crate) fn add_stats(
     let sql = "SELECT data_file_id, value_count, null_count, min_value, max_value, contains_nan \
                FROM ducklake_file_column_stats \
                WHERE table_id = $1 AND column_id = $2 AND data_file_id BETWEEN $3 AND $4";
-    for column in &query.stats_for {
-        for row in db.query(sql, cells![query.table, column.id, first, last])? {
+    let params: Vec<_> = query
+        .stats_for
+        .iter()
+        .map(|column| cells![query.table, column.id, first, last].to_vec())
+        .collect();
+    let answers =
+        db.query_all(&params.iter().map(|params| (sql, &params[..])).collect::<Vec<_>>())?;
+    for (column, rows) in query.stats_for.iter().zip(answers) {
+        for row in rows {
             let Some(file) = files.get_mut(&FileId(row.get(0)?)) else { continue };
             // What cannot be read is unknown, and prunes nothing.
             let (value_count, null_count) = match (row.get(1).ok(), row.get(2).ok()) {

@@ -35,7 +35,7 @@ impl Catalog {
             )
         });
         let sql = format!(
-            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL, end_snapshot, NULL FROM ducklake_schema{} ORDER BY 2",
+            "SELECT schema_id, begin_snapshot, 'schema', schema_name, NULL, end_snapshot, NULL FROM ducklake_schema{} ORDER BY 2, 1",
             members.concat()
         );
         let name = |row: &Row| {

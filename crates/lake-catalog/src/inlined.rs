@@ -11,8 +11,7 @@ use crate::snapshots::live;
 use crate::{ContentsQuery, columns};
 
 pub(crate) const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
-/// SQLite's limit on the columns of a table.
-const MAX_COLUMNS: usize = 2000;
+pub(crate) const DELETES_COLUMNS: &str = "file_id row_id begin_snapshot";
 
 /// Rows of one inlined table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,16 +39,49 @@ pub struct InlinedRow {
     pub values: Vec<Value>,
 }
 
-/// Whether rows of these columns can be stored in the catalog.
-pub fn can_inline(columns: &[Column]) -> bool {
-    let reserved = || SYSTEM_COLUMNS.iter().chain(&[ROW_ID_NAME, SNAPSHOT_ID_NAME]);
-    let never =
-        |c: &&Column| matches!(c.column_type, ColumnType::Geometry | ColumnType::Unsupported(_));
-    columns.len() + SYSTEM_COLUMNS.len() <= MAX_COLUMNS
-        && columns.iter().all(|column| {
-            !reserved().any(|name| same_name(name, &column.name))
-                && !column.walk().iter().any(never)
-        })
+/// Which rows a kind of catalog can hold.
+#[derive(Debug)]
+pub struct Inlining {
+    /// How a column for such values is declared, if one can be.
+    pub(crate) column_type: fn(&ColumnType) -> Option<String>,
+    pub(crate) takes_name: fn(&str) -> bool,
+    /// Of a table, and of one in which any row is sure to fit.
+    pub(crate) max_columns: usize,
+    pub(crate) max_filled_columns: usize,
+    pub(crate) takes_nested_nul: bool,
+}
+
+impl Inlining {
+    /// Whether any rows and deletes are written there.
+    pub fn is_on(&self) -> bool {
+        self.max_filled_columns > 0
+    }
+
+    pub(crate) fn has_table_for(&self, columns: &[Column]) -> bool {
+        let reserved = || SYSTEM_COLUMNS.iter().chain(&[ROW_ID_NAME, SNAPSHOT_ID_NAME]);
+        let never = |c: &&Column| {
+            matches!(c.column_type, ColumnType::Geometry | ColumnType::Unsupported(_))
+        };
+        columns.len() + SYSTEM_COLUMNS.len() <= self.max_columns
+            && columns.iter().all(|column| {
+                !reserved().any(|name| same_name(name, &column.name))
+                    && !column.walk().iter().any(never)
+                    && (self.takes_name)(&column.name)
+                    && (self.column_type)(&column.column_type).is_some()
+            })
+    }
+
+    /// Whether rows of these columns can be stored there.
+    pub fn takes_rows_of(&self, columns: &[Column]) -> bool {
+        columns.len() <= self.max_filled_columns && self.has_table_for(columns)
+    }
+
+    /// Whether this value of such a column can.
+    pub fn takes_value(&self, value: &Value, column: &Column) -> bool {
+        self.takes_nested_nul
+            || !column.column_type.is_nested()
+            || value.to_text(column).is_none_or(|text| !text.contains('\0'))
+    }
 }
 
 /// Whether a value of this type is stored as a number, rather than as text or bytes.
@@ -156,7 +188,7 @@ pub(crate) fn decode(cell: Cell, column: &Column) -> Result<Value> {
         Cell::Boolean(value) => value.to_string(),
         Cell::Integer(value) => value.to_string(),
         Cell::Real(value) => value.to_string(),
-        Cell::Text(text) => text,
+        Cell::Time(text) | Cell::Text(text) | Cell::AnyText(text) => text,
     };
     Value::parse_inlined(&text, column)
 }
@@ -165,6 +197,7 @@ pub(crate) fn encode(value: &Value, column: &Column) -> Cell {
     match value {
         Value::Boolean(value) => Cell::Boolean(*value),
         Value::Integer(value) if fits_bigint(&column.column_type) => Cell::Integer(*value as i64),
+        Value::Text(text) => Cell::AnyText(text.clone()),
         Value::Blob(bytes) => Cell::Blob(bytes.clone()),
         _ => value.to_inlined_text(column).into(),
     }
@@ -187,14 +220,28 @@ pub(crate) fn create_table(
     columns: &[Column],
 ) -> Result<String> {
     let name = format!("ducklake_inlined_data_{table}_{schema_version}");
+    define(db, &name, columns)?;
+    db.insert("ducklake_inlined_data_tables", cells![table, name.as_str(), schema_version])?;
+    Ok(name)
+}
+
+pub(crate) fn define(db: &mut dyn Backend, name: &str, columns: &[Column]) -> Result<()> {
+    let (dialect, name) = (db.dialect(), quote_name(name));
     let system = SYSTEM_COLUMNS.iter().map(|name| (*name, &ColumnType::Int64));
     let all =
         system.chain(columns.iter().map(|column| (column.name.as_str(), &column.column_type)));
-    let all: Vec<_> =
-        all.map(|(name, t)| format!("{} {}", quote_name(name), db.declared_type(t))).collect();
-    db.execute(&format!("CREATE TABLE {name}({})", all.join(", ")), &[])?;
-    db.insert("ducklake_inlined_data_tables", cells![table, name.as_str(), schema_version])?;
-    Ok(name)
+    let declare = |(name, of)| {
+        format!("{} {}", quote_name(name), (dialect.inlining.column_type)(of).unwrap_or_default())
+    };
+    if !dialect.inlining.is_on() {
+        // There, a commit that failed leaves its tables.
+        db.define(&format!("DROP TABLE IF EXISTS {name}"))?;
+    }
+    db.define(&format!(
+        "CREATE TABLE {name}({}){}",
+        all.map(declare).collect::<Vec<_>>().join(", "),
+        dialect.table_options
+    ))
 }
 
 pub(crate) fn insert(

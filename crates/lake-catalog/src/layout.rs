@@ -1,14 +1,18 @@
 //! The catalog's tables: the 28 of the format, and what `lake` adds where DuckDB leaves it alone.
 
-use lake_spec::{ColumnType, Error, Result};
+use lake_spec::{ColumnType, Error, Result, quote_name};
 
 use crate::backend::Backend;
 use crate::options::{self, Options};
+use crate::receipts;
 
 /// The metadata key that holds [`OWN_VERSION`].
 const OWN_VERSION_KEY: &str = "lake.format_version";
 /// The version of all tables prefixed `lake_`, and of all keys and tags prefixed `lake.`.
 const OWN_VERSION: &str = "1";
+
+/// Every commit writes to this table first, those of DuckDB too.
+pub(crate) const LOCKED: &str = "ducklake_snapshot";
 
 /// Columns in the order that DuckDB's inserts rely on. One with no type is a `BIGINT`.
 const SPEC_TABLES: [(&str, &str); 28] = [
@@ -105,10 +109,19 @@ const SPEC_TABLES: [(&str, &str); 28] = [
     ),
 ];
 
-const OWN_TABLES: [(&str, &str); 1] = [(
-    "lake_event",
-    "event_id:int64:key event_time:timestamptz after_snapshot author:varchar kind:varchar detail:varchar",
-)];
+const EVENTS: &str = "lake_event";
+
+/// All but the first are made on first use.
+const OWN_TABLES: [(&str, &str); 5] = [
+    (
+        EVENTS,
+        "event_id:int64:key event_time:timestamptz after_snapshot author:varchar kind:varchar detail:varchar",
+    ),
+    ("lake_amendment", "event_id snapshot_id field:varchar old_value:varchar new_value:varchar"),
+    ("lake_deleted_orphan", "event_id file_name:varchar"),
+    ("lake_rewrite", "table_id snapshot_id"),
+    ("lake_delete_trace", "table_id snapshot_id lost_until"),
+];
 
 /// So that reading one table costs the same however large the others are.
 const INDEXES: [(&str, &str); 8] = [
@@ -122,8 +135,15 @@ const INDEXES: [(&str, &str); 8] = [
     ("inlined_data_tables", "table_id"),
 ];
 
-pub(crate) fn create_table(db: &mut dyn Backend, name: &str, columns: &str) -> Result<()> {
-    let define = |column: &str| {
+/// The name and the columns of each table that a copy of a catalog takes, but for the inlined ones.
+pub(crate) fn all_tables() -> impl Iterator<Item = (String, &'static str)> {
+    let spec = SPEC_TABLES.iter().map(|(name, columns)| (format!("ducklake_{name}"), *columns));
+    spec.chain(OWN_TABLES.iter().map(|(name, columns)| ((*name).into(), *columns)))
+}
+
+/// The name, the type and the constraint of each.
+pub(crate) fn columns(columns: &str) -> impl Iterator<Item = (&str, ColumnType, &'static str)> {
+    columns.split_whitespace().map(|column| {
         let mut parts = column.split(':');
         let name = parts.next().unwrap_or_default();
         let column_type = ColumnType::from_catalog_name(parts.next().unwrap_or("int64"));
@@ -132,10 +152,48 @@ pub(crate) fn create_table(db: &mut dyn Backend, name: &str, columns: &str) -> R
             Some(_) => " NOT NULL",
             None => "",
         };
-        format!("\"{name}\" {}{constraint}", db.declared_type(&column_type))
-    };
-    let columns: Vec<_> = columns.split_whitespace().map(define).collect();
-    db.execute(&format!("CREATE TABLE IF NOT EXISTS {name}({})", columns.join(", ")), &[]).map(drop)
+        (name, column_type, constraint)
+    })
+}
+
+/// On MySQL, a creation that failed leaves its tables, but none of their rows.
+pub(crate) fn has_lake(db: &mut dyn Backend) -> Result<bool> {
+    Ok(db.has_table("ducklake_metadata")?
+        && (db.dialect().identity.is_none()
+            || !db.query("SELECT 1 FROM ducklake_metadata LIMIT 1", &[])?.is_empty()))
+}
+
+/// Unless it is there.
+pub(crate) fn create_table(db: &mut dyn Backend, name: &str, definition: &str) -> Result<()> {
+    if db.has_table(name)? {
+        return Ok(());
+    }
+    let dialect = db.dialect();
+    let define =
+        |(name, of, constraint)| format!("\"{name}\" {}{constraint}", (dialect.declared_type)(&of));
+    let columns: Vec<_> = columns(definition).map(define).collect();
+    db.define(&format!("CREATE TABLE {name}({}){}", columns.join(", "), dialect.table_options))
+}
+
+pub(crate) fn create_own_table(db: &mut dyn Backend, name: &str) -> Result<()> {
+    let mut own = OWN_TABLES.iter().filter(|table| table.0 == name);
+    own.try_for_each(|(name, columns)| create_table(db, name, columns))
+}
+
+/// Its rows go with the transaction, and the table when it can.
+pub(crate) fn drop_table(db: &mut dyn Backend, name: &str) -> Result<()> {
+    if !db.has_table(name)? {
+        return Ok(());
+    }
+    db.execute(&format!("DELETE FROM {}", quote_name(name)), &[])?;
+    db.tidy(&format!("DROP TABLE {}", quote_name(name)))
+}
+
+pub(crate) fn create_indexes(db: &mut dyn Backend) -> Result<()> {
+    let create = db.dialect().create_index;
+    INDEXES.iter().try_for_each(|(table, columns)| {
+        db.tidy(&format!("{create} lake_{table}_index ON ducklake_{table}({columns})"))
+    })
 }
 
 pub(crate) fn create_spec_tables(db: &mut dyn Backend) -> Result<()> {
@@ -149,17 +207,11 @@ pub(crate) fn extend(db: &mut dyn Backend, options: &Options) -> Result<()> {
     if options.of_lake(OWN_VERSION_KEY).is_some() {
         return Ok(());
     }
-    for (name, columns) in OWN_TABLES {
-        create_table(db, name, columns)?;
+    create_own_table(db, EVENTS)?;
+    if db.dialect().identity.is_some() {
+        receipts::create_table(db)?;
     }
-    for (table, columns) in INDEXES {
-        db.execute(
-            &format!(
-                "CREATE INDEX IF NOT EXISTS lake_{table}_index ON ducklake_{table}({columns})"
-            ),
-            &[],
-        )?;
-    }
+    create_indexes(db)?;
     options::set(db, OWN_VERSION_KEY, OWN_VERSION)
 }
 

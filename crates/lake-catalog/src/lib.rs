@@ -10,6 +10,7 @@
 //!
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
 
+mod address;
 mod amendments;
 mod backend;
 mod catalog;
@@ -29,10 +30,13 @@ mod mapping;
 mod objects;
 mod options;
 mod prune;
+mod receipts;
 mod row_changes;
 mod snapshots;
+mod transfer;
 mod vectors;
 
+pub use address::{Address, Server};
 pub use amendments::Amendment;
 pub use backend::watched::Watcher;
 pub use catalog::{Access, Catalog, State};
@@ -43,7 +47,7 @@ pub use copy::ELSEWHERE;
 pub use definitions::{Macro, MacroOverload, MacroParameter, View};
 pub use events::Event;
 pub use history::ObjectName;
-pub use inlined::{InlinedRow, InlinedRows, can_inline};
+pub use inlined::{InlinedRow, InlinedRows, Inlining};
 pub use maintenance::{
     Deletion, FoldedDeletes, InlinedTable, ListedFile, PackedFile, Placement, ReleasedFile, Repack,
     SeenFile, Source, Survey,

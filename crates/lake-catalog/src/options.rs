@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use lake_spec::{Result, SchemaId, TableId};
 
 use crate::Table;
-use crate::backend::{Backend, cells};
+use crate::backend::{Backend, Row, cells};
 use crate::events::Recorder;
 
 /// The lake's settings at one moment.
@@ -40,9 +40,14 @@ pub struct OptionChange {
 }
 
 impl Options {
+    // Formats before 0.2 have no scopes, and must get as far as the version check.
+    pub(crate) const QUERY: &str = "SELECT * FROM ducklake_metadata";
+
     pub(crate) fn load(db: &mut dyn Backend) -> Result<Self> {
-        // Formats before 0.2 have no scopes, and must get as far as the version check.
-        let rows = db.query("SELECT * FROM ducklake_metadata", &[])?;
+        Self::from_rows(&db.query(Self::QUERY, &[])?)
+    }
+
+    pub(crate) fn from_rows(rows: &[Row]) -> Result<Self> {
         let settings = rows.iter().map(|row| {
             let scope = match (row.get::<String>(2).as_deref(), row.get(3)) {
                 (Ok("schema"), Ok(id)) => OptionScope::Schema(SchemaId(id)),
@@ -131,9 +136,6 @@ impl OptionChange {
 
 /// Sets a key for the whole lake.
 pub(crate) fn set(db: &mut dyn Backend, key: &str, value: &str) -> Result<()> {
-    let update = r#"UPDATE ducklake_metadata SET "value" = $1 WHERE "key" = $2 AND scope IS NULL"#;
-    if db.execute(update, cells![value, key])? == 0 {
-        db.insert("ducklake_metadata", cells![key, value, None::<&str>, None::<i64>])?;
-    }
-    Ok(())
+    db.execute(r#"DELETE FROM ducklake_metadata WHERE "key" = $1 AND scope IS NULL"#, cells![key])?;
+    db.insert("ducklake_metadata", cells![key, value, None::<&str>, None::<i64>])
 }

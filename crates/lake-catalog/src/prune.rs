@@ -5,7 +5,7 @@
 
 use lake_spec::{ColumnId, ColumnType, Value};
 
-use crate::backend::{Backend, Cell};
+use crate::backend::{Cell, Dialect};
 
 /// The values of one column that a filter can accept, both ends included.
 #[derive(Debug, Clone)]
@@ -19,16 +19,26 @@ pub struct ColumnRange {
 
 /// A query for the ids of files that lie wholly outside the range. Parameter 2 is the table.
 pub(crate) fn excluded_files(
-    db: &dyn Backend,
+    dialect: &Dialect,
     range: &ColumnRange,
     params: &mut Vec<Cell>,
 ) -> Option<String> {
     let ends = [(&range.lower, "max_value", "<", -1), (&range.upper, "min_value", ">", 1)];
     let tests: Vec<String> = (ends.into_iter())
         .filter_map(|(end, bound, operator, outward)| {
-            let (bound, limit) = comparable(db, bound, end.as_ref()?, &range.column_type, outward)?;
+            let (bound, limit) =
+                comparable(dialect, bound, end.as_ref()?, &range.column_type, outward)?;
+            let mark = format!("${}", params.len() + 1);
+            let test = match limit {
+                Cell::Text(_) => format!(
+                    "{} {operator} {}",
+                    (dialect.as_bytes)(&bound),
+                    (dialect.as_bytes)(&mark)
+                ),
+                _ => format!("{bound} {operator} {mark}"),
+            };
             params.push(limit);
-            Some(format!("{bound} {operator} ${}", params.len()))
+            Some(test)
         })
         .collect();
     // Bounds leave NaN out, and an unknown flag means that there may be one.
@@ -45,16 +55,14 @@ pub(crate) fn excluded_files(
 
 /// SQL for a stored bound, and the end of the range moved `outward` by more than any rounding.
 fn comparable(
-    db: &dyn Backend,
+    dialect: &Dialect,
     bound: &str,
     end: &Value,
     column_type: &ColumnType,
     outward: i8,
 ) -> Option<(String, Cell)> {
     match end {
-        Value::Text(text) if !text.contains('\0') => {
-            Some((db.as_bytes(bound), text.as_str().into()))
-        }
+        Value::Text(text) if !text.contains('\0') => Some((bound.into(), text.as_str().into())),
         Value::Date(_) | Value::Timestamp(_) => {
             let Value::Date(day) = end.clone().cast(column_type, &ColumnType::Date).ok()? else {
                 return None;
@@ -62,14 +70,14 @@ fn comparable(
             // A stored bound may carry an offset, which moves its day by one.
             let text =
                 Value::Date(day.checked_add(outward.into())?).to_scalar_text(&ColumnType::Date)?;
-            (text.len() == "YYYY-MM-DD".len()).then(|| (db.as_day(bound), text.into()))
+            (text.len() == "YYYY-MM-DD".len()).then(|| ((dialect.as_day)(bound), text.into()))
         }
         _ if column_type.is_numeric() => {
             let number: f64 = end.to_scalar_text(column_type)?.parse().ok()?;
             // A float's bound may have been written while the column was a `float32`.
             let slack = number.abs() * if column_type.is_float() { 1e-6 } else { 1e-12 } + 1e-40;
             let limit = number + f64::from(outward) * slack;
-            limit.is_finite().then(|| (db.as_number(bound), Cell::Real(limit)))
+            limit.is_finite().then(|| ((dialect.as_number)(bound), Cell::Real(limit)))
         }
         _ => None,
     }

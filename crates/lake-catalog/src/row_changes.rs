@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lake_spec::{ColumnId, ColumnStats, FileId, SnapshotId, StoredPath, Value};
+use lake_spec::{ColumnId, ColumnStats, EncryptionKey, FileId, SnapshotId, StoredPath, Value};
 
 use crate::{MappedField, Table};
 
@@ -25,6 +25,8 @@ pub struct NewFile {
     pub size: i64,
     /// The length of the Parquet footer.
     pub footer_size: i64,
+    /// The key, if the file is encrypted.
+    pub encryption_key: Option<EncryptionKey>,
     /// Exact statistics for every leaf column.
     pub stats: Stats,
     /// The compressed bytes of each leaf column.
@@ -99,6 +101,8 @@ pub struct NewDeleteFile {
     pub size: i64,
     /// The length of the Parquet footer.
     pub footer_size: i64,
+    /// The key, if the file is encrypted.
+    pub encryption_key: Option<EncryptionKey>,
     /// If it has a column of snapshots, the id that it expects this commit to get.
     pub partial_max: Option<SnapshotId>,
 }

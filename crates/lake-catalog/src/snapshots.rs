@@ -37,7 +37,7 @@ pub struct SnapshotRecord {
 const COLUMNS: &str =
     "s.snapshot_id, s.snapshot_time, s.schema_version, s.next_catalog_id, s.next_file_id";
 
-fn snapshot(row: &Row) -> Result<Snapshot> {
+pub(crate) fn snapshot(row: &Row) -> Result<Snapshot> {
     Ok(Snapshot {
         id: SnapshotId(row.get(0)?),
         time: row.get(1)?,
@@ -47,10 +47,14 @@ fn snapshot(row: &Row) -> Result<Snapshot> {
     })
 }
 
+pub(crate) fn latest_query() -> String {
+    format!("SELECT {COLUMNS} FROM ducklake_snapshot s ORDER BY snapshot_id DESC LIMIT 1")
+}
+
 pub(crate) fn find(db: &mut dyn Backend, at: Option<At>) -> Result<Snapshot> {
     let select = format!("SELECT {COLUMNS} FROM ducklake_snapshot s");
     let quick = match at {
-        None => db.query(&format!("{select} ORDER BY snapshot_id DESC LIMIT 1"), &[])?,
+        None => db.query(&latest_query(), &[])?,
         Some(At::Id(id)) => db.query(&format!("{select} WHERE snapshot_id = $1"), cells![id])?,
         Some(At::Time(_)) => Vec::new(),
     };

@@ -90,6 +90,6 @@ pub(crate) fn note(
     snapshot: SnapshotId,
     lost_until: Option<SnapshotId>,
 ) -> Result<()> {
-    layout::create_table(db, VERDICTS, "table_id snapshot_id lost_until")?;
+    layout::create_own_table(db, VERDICTS)?;
     db.insert(VERDICTS, cells![table, snapshot, lost_until])
 }

@@ -11,13 +11,17 @@ use crate::output::{self, Format, Style};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
-    /// A lake's folder, its SQLite catalog file, or ducklake:sqlite:PATH [default: the current folder]
+    /// A lake's folder, its SQLite catalog file, postgres://…, mysql://… or a DuckDB attach string [default: the current folder]
     #[arg(long, global = true, env = "LAKE", hide_env_values = true, value_name = "LOCATION")]
     lake: Option<OsString>,
 
     /// With init, where Parquet files go; otherwise, overrides the stored path for this run
     #[arg(long, global = true, value_name = "PATH_OR_URL", value_parser = not_blank)]
     pub(crate) data_path: Option<String>,
+
+    /// On PostgreSQL or MySQL, the schema that holds the catalog [default: public, or the database]
+    #[arg(long, global = true, value_name = "NAME", value_parser = not_blank)]
+    metadata_schema: Option<String>,
 
     /// Recorded on every commit [default: the user's login name]
     #[arg(long, global = true, env = "LAKE_AUTHOR", value_name = "NAME")]
@@ -75,6 +79,7 @@ impl Global {
         let mut options =
             OpenOptions::new().read_only(self.read_only).progress(output::progress::bar());
         options = self.memory_limit.into_iter().fold(options, OpenOptions::memory_limit);
+        options = self.metadata_schema.iter().fold(options, OpenOptions::metadata_schema);
         let author = self.author.clone().filter(|name| !name.trim().is_empty());
         if let Some(author) = author.or_else(|| whoami::username().ok()) {
             options = options.author(author);
@@ -91,11 +96,15 @@ impl Global {
         options
     }
 
-    pub(crate) async fn create(&self, location: &Path, author: Option<&str>) -> Result<Lake> {
+    pub(crate) async fn create(
+        &self,
+        location: &Path,
+        adjust: impl FnOnce(OpenOptions) -> OpenOptions,
+    ) -> Result<Lake> {
         if self.at.is_some() {
             return Err(Failure::usage("a new lake has no past for --at to read"));
         }
-        Ok(author.into_iter().fold(self.options(), OpenOptions::author).create(location).await?)
+        Ok(adjust(self.options()).create(location).await?)
     }
 
     async fn open(&self) -> Result<Lake> {

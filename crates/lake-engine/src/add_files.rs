@@ -14,7 +14,7 @@ use percent_encoding::percent_decode_str;
 use crate::data_path::real_path;
 use crate::runtime::blocking;
 use crate::scan::{LakeTable, Part, PartId, ScanColumn, hive_value};
-use crate::storage::Download;
+use crate::storage::{Download, as_url, check_has_no_credentials};
 use crate::write::{Casts, Existing, Pending, Shape, partition_texts};
 use crate::{Error, ErrorKind, ImportMode, Imported, Result, TableName, Transaction};
 
@@ -48,10 +48,10 @@ impl Transaction {
         mode: ImportMode,
         options: &AddFilesOptions,
     ) -> Result<Imported> {
-        let (gate, path) = (self.settings.files, path.as_ref().to_owned());
+        let (gate, path) = (self.settings.files.clone(), path.as_ref().to_owned());
         let (pending, name) =
             self.start_writing_to(&table.into(), mode != ImportMode::Append).await?;
-        gate.admit(&path.to_string_lossy())?;
+        gate.check_open()?;
         let imported = pending.add_data_files(&name, vec![path], mode, options).await?;
         Ok(self.end_write(imported))
     }
@@ -65,7 +65,13 @@ impl Pending {
         mode: ImportMode,
         options: &AddFilesOptions,
     ) -> Result<Imported> {
-        self.scope.check_not_encrypted()?;
+        if self.scope.is_encrypted() {
+            return Err(Error::unsupported(
+                "an encrypted lake cannot take a file where it lies, in clear text",
+            )
+            .with_hint("copy its rows with INSERT INTO, or lake import"));
+        }
+        paths.iter().filter_map(|path| as_url(path)).try_for_each(check_has_no_credentials)?;
         let mut labels = 0;
         if let Some(first) = paths.first().filter(|_| mode != ImportMode::Append) {
             let existing =
@@ -108,9 +114,10 @@ impl Pending {
         options: &AddFilesOptions,
     ) -> Result<usize> {
         let (mut read, first) = (ReadOptions::default(), path.to_owned());
+        let storage = self.scope.lake.0.storage.clone();
         read.format = Some(Format::Parquet);
         let Source { mut columns, label, .. } =
-            blocking(move || Source::open(&first, &read, &[])).await?;
+            blocking(move || storage.open(&first, &read, &[])).await?;
         for folder in path.parent().into_iter().flatten().filter(|_| options.hive_partitioning) {
             let Some((key, _)) = folder.to_str().and_then(|folder| folder.split_once('=')) else {
                 continue;
@@ -135,16 +142,24 @@ async fn survey(
     known: &mut HashSet<String>,
 ) -> Result<NewFile> {
     let (scope, table) = (&rows.scope, &rows.table);
-    let size = Some(tokio::fs::metadata(path).await?)
-        .filter(|file| file.is_file())
-        .map(|file| file.len().cast_signed());
-    let size = size.ok_or_else(|| {
-        Error::invalid("it is not a file").with_hint("name the files, as in folder/*.parquet")
-    })?;
-    let path = real_path(path)?
-        .into_os_string()
-        .into_string()
-        .map_err(|_| Error::invalid("its path is not valid Unicode"))?;
+    let (path, size) = match as_url(path) {
+        Some(url) => {
+            let size = scope.lake.0.storage.locate(url)?.size().await?;
+            (url.to_owned(), size.ok_or_else(|| Error::not_found("there is no such file"))?)
+        }
+        None => {
+            let file = Some(tokio::fs::metadata(path).await?).filter(|file| file.is_file());
+            let file = file.ok_or_else(|| {
+                Error::invalid("it is not a file")
+                    .with_hint("name the files, as in folder/*.parquet")
+            })?;
+            let path = real_path(path)?.into_os_string().into_string();
+            (
+                path.map_err(|_| Error::invalid("its path is not valid Unicode"))?,
+                file.len().cast_signed(),
+            )
+        }
+    };
     let folder = scope.folder_of(table)?;
     if !known.insert(path.clone()) {
         return Err(Error::new(ErrorKind::AlreadyExists, "the table has this file already"));
@@ -157,7 +172,10 @@ async fn survey(
         .with_hint("copy rows with INSERT INTO"));
     }
     let mut download = Download::new(scope.lake.0.storage.locate(&path)?, size, None);
-    let unreadable = |_| Error::invalid("it is not a Parquet file, or it is cut short");
+    let unreadable = |error: Error| match error.kind() {
+        ErrorKind::Io => error,
+        _ => Error::invalid("it is not a Parquet file, or it is cut short"),
+    };
     let (layout, footer_size) =
         (download.layout().await.map_err(unreadable)?, download.footer_size().await?);
     let record_count = layout.reader_metadata().metadata().file_metadata().num_rows();
@@ -202,6 +220,7 @@ async fn survey(
         record_count,
         size,
         footer_size,
+        encryption_key: None,
         stats: stats.finish(),
         column_sizes: Default::default(),
         has_row_ids: false,

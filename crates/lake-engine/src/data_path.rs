@@ -4,10 +4,12 @@ use std::path::{Component, Path, PathBuf};
 
 use lake_catalog::{Catalog, Options};
 use lake_spec::{StoredPath, is_absolute, url_scheme};
+use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::location::DATA_FOLDER;
+use crate::location::{Location, folder_of};
+use crate::storage::check_has_no_credentials;
 use crate::{Error, Result, copies};
 
 const DATA_PATH_KEY: &str = "data_path";
@@ -69,13 +71,9 @@ impl DataPath {
         given: Option<&str>,
     ) -> Result<Self> {
         let folder = path.parent().unwrap_or(path);
-        let stored = options
-            .of_lake(DATA_PATH_KEY)
-            .ok_or_else(|| Error::corrupt("the catalog has no data path"))?;
+        let stored = stored_path(options)?;
         let id = lake_id(path, catalog, options)?;
-        // Whoever has since pointed `data_path` elsewhere by hand meant it.
-        let beside =
-            options.of_lake(BESIDE_KEY).filter(|_| options.of_lake(BESIDE_WAS_KEY) == Some(stored));
+        let beside = options.of_lake(BESIDE_KEY).filter(|_| is_beside(options));
         let base = match beside.is_some() || is_absolute(stored) {
             true => folder.to_owned(),
             false => working_directory_of_writer(folder, stored, catalog)?,
@@ -122,13 +120,7 @@ impl DataPath {
             .or(old_home.filter(|_| !is_inside).map(PathBuf::from));
         let copied_from = copied_from.filter(|_| !has_come_along);
 
-        let former = options.of_lake(FORMER_IDS_KEY).unwrap_or_default().split(',');
-        let former = former.chain(options.of_lake(ID_KEY).filter(|_| old_home.is_some()));
-        this.former_ids =
-            former.filter_map(|id| id.parse().ok()).filter(|_| copied_from.is_none()).collect();
-        if old_home.is_some() {
-            this.settings.push((FORMER_IDS_KEY, id_list(&this.former_ids)));
-        }
+        this.inherit_ids(options, old_home.is_some(), copied_from.is_some());
         // Whose a folder is that was named for this run alone, nobody has recorded.
         this.is_shared = copied_from.is_some() || real_folder(&this.root)? != own;
         if let Some(original) = copied_from {
@@ -141,6 +133,78 @@ impl DataPath {
                 .filter(|original| given.is_none() && copies::is_relative(original, path, catalog));
         }
         Ok(this)
+    }
+
+    /// For a new lake on a server, whose home is known only once it has its tables.
+    pub(crate) fn for_new_on_server(given: Option<&str>, id: Uuid) -> Result<Self> {
+        let given = given.ok_or_else(|| {
+            Error::invalid("a lake with its catalog on a server needs a data path")
+                .with_hint("name a folder or a URL that all its users can reach, with --data-path or DATA_PATH")
+        })?;
+        let root = absolute_folder(given)?;
+        let settings = vec![(ID_KEY, id.to_string()), (DATA_PATH_KEY, root.clone())];
+        Ok(Self { settings, ..Self::at_home(Path::new(""), root, PathBuf::new(), id) })
+    }
+
+    /// For an existing one. As in DuckDB, a relative data path is taken from the working directory.
+    pub(crate) fn on_server(
+        catalog: &Catalog,
+        options: &Options,
+        given: Option<&str>,
+    ) -> Result<Self> {
+        let (home, stored) =
+            (PathBuf::from(catalog.identity()?.unwrap_or_default()), stored_path(options)?);
+        let own =
+            if is_absolute(stored) { with_slash(stored.into()) } else { absolute_folder(stored)? };
+        let root = given.map_or_else(|| Ok(own.clone()), absolute_folder)?;
+        let mut this =
+            Self::at_home(&home, root, PathBuf::new(), lake_id(&home, catalog, options)?);
+        // A catalog that was dumped and restored has left its data behind, with what may still be a lake.
+        let old_home = options.of_lake(HOME_KEY).filter(|old| Some(*old) != home.to_str());
+        let known = options
+            .of_lake(COPIED_FROM_KEY)
+            .filter(|_| options.of_lake(SHARED_PATH_KEY) == Some(stored));
+        this.inherit_ids(options, old_home.is_some(), known.or(old_home).is_some());
+        this.is_shared =
+            known.or(old_home).is_some() || real_folder(&this.root)? != real_folder(&own)?;
+        if let Some(original) = known.or(old_home) {
+            this.settings
+                .extend([(COPIED_FROM_KEY, original.into()), (SHARED_PATH_KEY, stored.into())]);
+        }
+        Ok(this)
+    }
+
+    /// For a lake whose catalog is at a URL, and which is only read.
+    pub(crate) fn published(url: &str, options: &Options, given: Option<&str>) -> Result<Self> {
+        let (stored, folder) = (stored_path(options)?, stored_form(folder_of(url)));
+        let root = match options.of_lake(BESIDE_KEY).filter(|_| is_beside(options)) {
+            _ if let Some(given) = given => absolute_folder(given)?,
+            Some(beside) => folder + beside,
+            None if url_scheme(stored).is_some() => stored.into(),
+            // A folder on the publisher's machine, which has most likely come along under its own name.
+            None if is_absolute(stored) => {
+                folder + lake_spec::file_name(stored.trim_end_matches(['/', '\\']))
+            }
+            None => folder + stored.trim_start_matches("./"),
+        };
+        Ok(Self {
+            is_shared: true,
+            ..Self::at_home(
+                Path::new(url),
+                with_slash(root),
+                PathBuf::new(),
+                id_in(Path::new(url), Uuid::nil()),
+            )
+        })
+    }
+
+    fn inherit_ids(&mut self, options: &Options, has_moved: bool, is_copy: bool) {
+        let former = options.of_lake(FORMER_IDS_KEY).unwrap_or_default().split(',');
+        let former = former.chain(options.of_lake(ID_KEY).filter(|_| has_moved));
+        self.former_ids = former.filter_map(|id| id.parse().ok()).filter(|_| !is_copy).collect();
+        if has_moved {
+            self.settings.push((FORMER_IDS_KEY, id_list(&self.former_ids)));
+        }
     }
 
     fn at_home(catalog: &Path, root: String, base: PathBuf, lake_id: Uuid) -> Self {
@@ -157,16 +221,31 @@ impl DataPath {
         }
     }
 
-    /// What a backup of this lake, with its catalog at this path, has set or has not.
+    /// What a backup of this lake, with this catalog and data path, has set or has not.
     pub(crate) fn settings_of_backup(
         &self,
-        catalog: &Path,
-    ) -> Result<Vec<(&'static str, Option<String>)>> {
-        let mut settings =
-            Self::for_new(catalog, DATA_FOLDER, None, id_in(catalog, self.lake_id))?.settings;
-        settings.push((FORMER_IDS_KEY, id_list(&[&self.former_ids[..], &[self.lake_id]].concat())));
-        let removed = [COPIED_FROM_KEY, SHARED_PATH_KEY].map(|key| (key, None));
-        Ok(settings.into_iter().map(|(key, value)| (key, Some(value))).chain(removed).collect())
+        catalog: &Location,
+        root: &str,
+    ) -> Vec<(&'static str, Option<String>)> {
+        let home = match catalog {
+            Location::Local { path, .. } => Some(path.display().to_string()),
+            Location::Url(url) => Some(url.clone()),
+            Location::Server(_) => None,
+        };
+        let beside = home.as_ref().and_then(|home| root.strip_prefix(folder_of(home)));
+        vec![
+            (
+                ID_KEY,
+                Some(id_in(Path::new(home.as_deref().unwrap_or(root)), self.lake_id).to_string()),
+            ),
+            (DATA_PATH_KEY, Some(root.into())),
+            (BESIDE_KEY, beside.map(str::to_owned)),
+            (BESIDE_WAS_KEY, beside.map(|_| root.into())),
+            (HOME_KEY, home),
+            (FORMER_IDS_KEY, Some(id_list(&[&self.former_ids[..], &[self.lake_id]].concat()))),
+            (COPIED_FROM_KEY, None),
+            (SHARED_PATH_KEY, None),
+        ]
     }
 
     /// Whether a file with this id is the lake's own. A former id is that only where no copy can be.
@@ -209,6 +288,25 @@ impl DataPath {
         }
         Err(Error::not_found(format!("the lake's data folder {} is missing", self.root))
             .with_hint("if it has moved, say where with --data-path"))
+    }
+}
+
+fn stored_path(options: &Options) -> Result<&str> {
+    options.of_lake(DATA_PATH_KEY).ok_or_else(|| Error::corrupt("the catalog has no data path"))
+}
+
+/// Whether the data moves with the catalog. Whoever has since pointed `data_path` elsewhere by hand meant it.
+pub(crate) fn is_beside(options: &Options) -> bool {
+    options.of_lake(BESIDE_KEY).is_some()
+        && options.of_lake(BESIDE_WAS_KEY) == options.of_lake(DATA_PATH_KEY)
+}
+
+/// In a stored path `%` is itself, and in a web address that is typed it is an escape.
+fn stored_form(url: &str) -> String {
+    if url.starts_with("http") {
+        percent_decode_str(url).decode_utf8_lossy().into()
+    } else {
+        url.into()
     }
 }
 
@@ -289,13 +387,13 @@ pub(crate) fn real_path(path: &Path) -> Result<PathBuf> {
     Ok(path.ancestors().find_map(real).unwrap_or_else(|| path.clone()))
 }
 
-fn real_folder(root: &str) -> Result<PathBuf> {
+pub(crate) fn real_folder(root: &str) -> Result<PathBuf> {
     if url_scheme(root).is_some() { Ok(root.into()) } else { real_path(Path::new(root)) }
 }
 
-fn absolute_folder(given: &str) -> Result<String> {
+pub(crate) fn absolute_folder(given: &str) -> Result<String> {
     match url_scheme(given) {
-        Some(_) => Ok(with_slash(given.to_owned())),
+        Some(_) => check_has_no_credentials(given).map(|()| with_slash(stored_form(given))),
         None => folder_text(&real_path(Path::new(given))?),
     }
 }

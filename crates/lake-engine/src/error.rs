@@ -79,6 +79,11 @@ impl Error {
         Self { cause: self.cause.hint(hint), ..self }
     }
 
+    pub(crate) fn with_message(mut self, message: &str) -> Self {
+        self.cause.message = message.into();
+        self
+    }
+
     pub(crate) fn context(self, thing: impl fmt::Display) -> Self {
         Self { cause: self.cause.context(thing), ..self }
     }

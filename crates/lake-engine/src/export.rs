@@ -6,12 +6,38 @@ use futures::TryStreamExt;
 use lake_formats::FileWriter;
 use lake_spec::arrow::columns_of;
 
-use crate::data_path::real_path;
+use crate::data_path::{real_folder, real_path};
 use crate::runtime::blocking;
-use crate::{Error, LABEL_KEY, Lake, Result, Rows, WriteOptions, sql};
+use crate::scratch::Scratch;
+use crate::storage::{Storage, as_url, check_has_no_credentials};
+use crate::{Error, LABEL_KEY, Lake, Result, Rows, WriteOptions, sql, text};
 
 /// Returns the number of rows.
 pub(crate) async fn write(
+    lakes: Vec<Lake>,
+    storage: &Storage,
+    rows: Rows,
+    path: &Path,
+    options: &WriteOptions,
+) -> Result<u64> {
+    let Some(url) = as_url(path) else { return write_local(lakes, rows, path, options).await };
+    let write = async {
+        check_has_no_credentials(url)?;
+        storage.locate(url)?.check_is_writable()?;
+        let folder = blocking(Scratch::new).await?;
+        let draft = folder.path().join(path.file_name().unwrap_or_default());
+        let count = write_local(Vec::new(), rows, &draft, options).await.map_err(|error| {
+            let cause =
+                error.message().strip_prefix(&format!("cannot write {}: ", draft.display()));
+            cause.map_or(error.clone(), |cause| error.clone().with_message(cause))
+        })?;
+        storage.put(&draft, url).await.map(|()| count)
+    };
+    lakes.iter().try_for_each(|lake| check_outside(lake, path))?;
+    write.await.map_err(|error| error.context(format!("cannot write {}", text::shown(url))))
+}
+
+async fn write_local(
     lakes: Vec<Lake>,
     mut rows: Rows,
     path: &Path,
@@ -37,16 +63,15 @@ pub(crate) async fn write(
 
 /// An export could overwrite the lake's own files there, and DuckDB's cleanup would delete it.
 fn check_outside(lake: &Lake, path: &Path) -> Result<()> {
-    let real = real_path(path)?;
-    let catalog = lake.0.path.to_string_lossy();
+    let real = as_url(path).map_or_else(|| real_path(path), real_folder)?;
     let is_catalog = real
         .to_string_lossy()
-        .strip_prefix(&*catalog)
+        .strip_prefix(&lake.0.name)
         .is_some_and(|rest| ["", "-wal", "-shm", "-journal"].contains(&rest));
-    if is_catalog || real.starts_with(real_path(Path::new(&lake.0.data.root))?) {
+    if is_catalog || real.starts_with(real_folder(&lake.0.data.root)?) {
         return Err(Error::invalid(format!(
             "cannot write {}: that place belongs to the lake itself",
-            path.display()
+            text::shown(path)
         ))
         .with_hint(format!(
             "choose one that is not its catalog, and not in {}",

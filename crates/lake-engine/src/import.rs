@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lake_formats::Source;
 use lake_spec::arrow::schema;
 
 use crate::runtime::blocking;
+use crate::storage::is_pipe;
 use crate::write::{Casts, Existing, Shape};
-use crate::{Error, ReadOptions, Result, Rows, TableName, Transaction};
+use crate::{Error, ReadOptions, Result, Rows, TableName, Transaction, text};
 
 /// What an import does about the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub struct Imported {
 }
 
 impl Transaction {
-    /// Loads a SAS transport, CSV or Parquet file, and creates the table's schema if it is missing.
+    /// Loads a SAS transport, CSV or Parquet file, local or at a URL, and creates the table's schema if it is missing.
     ///
     /// The file's variable and dataset labels become the comments of a new table.
     pub async fn import(
@@ -45,18 +45,17 @@ impl Transaction {
         mode: ImportMode,
         options: &ReadOptions,
     ) -> Result<Imported> {
-        let (options, gate) = (options.clone(), self.settings.files);
-        self.has_read_pipe |= !path.as_ref().is_file();
+        let (options, gate) = (options.clone(), self.settings.files.clone());
+        self.has_read_pipe |= is_pipe(path.as_ref());
         let (pending, name) =
             self.start_writing_to(&table.into(), mode != ImportMode::Append).await?;
         let path = path.as_ref().to_owned();
-        gate.admit(&path.to_string_lossy())?;
         let target = (mode == ImportMode::Append)
             .then(|| pending.scope.table(&name).map(Arc::clone))
             .transpose()?;
         let expected = target.as_ref().map(|table| table.columns.clone()).unwrap_or_default();
-        let thing = format!("cannot import {}", path.display());
-        let source = blocking(move || Source::open(&path, &options, &expected)).await?;
+        let thing = format!("cannot import {}", text::shown(&path));
+        let source = blocking(move || gate.open(&path, &options, &expected)).await?;
         let rows = Rows::from_blocking(schema(&source.columns), source.batches()?);
 
         let (rows, labels) = match target {
@@ -83,7 +82,7 @@ impl Transaction {
     }
 }
 
-/// The file of that name or, failing that, the files that match it as a pattern such as `*.xpt`.
+/// The local file of that name or, failing that, the files that match it as a pattern such as `*.xpt`.
 pub fn find_files(pattern: &str) -> Result<Vec<PathBuf>> {
     if Path::new(pattern).exists() || !pattern.contains(['*', '?', '[']) {
         return Ok(vec![pattern.into()]);

@@ -1,10 +1,10 @@
 //! The handle on a lake.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
-use lake_catalog::Catalog;
+use lake_catalog::{Address, Catalog};
 use lake_spec::SnapshotId;
 use parking_lot::Mutex;
 
@@ -12,32 +12,44 @@ use crate::data_path::DataPath;
 use crate::runtime::blocking;
 use crate::settings::Settings;
 use crate::storage::{Storage, Writers};
-use crate::{At, Maintenance, OpenOptions, Reader, Result, Session, Transaction};
+use crate::{At, Maintenance, OpenOptions, Reader, Result, Secret, Session, Transaction};
 
 /// An open lake. Clones share it, and it holds no lock between calls.
 #[derive(Clone)]
 pub struct Lake(pub(crate) Arc<Shared>);
 
+#[derive(Clone)]
 pub(crate) struct Shared {
-    /// The catalog file's real place.
-    pub(crate) path: PathBuf,
-    pub(crate) catalog: Catalog,
-    pub(crate) data: DataPath,
+    /// The catalog's real path, its URL, or its server without the password.
+    pub(crate) name: String,
+    /// Whether the catalog is a private copy of one at a URL.
+    pub(crate) is_published: bool,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) data: Arc<DataPath>,
     pub(crate) storage: Storage,
-    pub(crate) writers: Writers,
+    pub(crate) writers: Arc<Writers>,
     pub(crate) options: OpenOptions,
     /// The last snapshot that was committed through this handle.
-    pub(crate) last_commit: Mutex<Option<SnapshotId>>,
+    pub(crate) last_commit: Arc<Mutex<Option<SnapshotId>>>,
+}
+
+impl Shared {
+    pub(crate) fn catalog_file(&self) -> Option<&Path> {
+        match self.catalog.address() {
+            Address::Sqlite(path) if !self.is_published => Some(path),
+            _ => None,
+        }
+    }
 }
 
 impl std::fmt::Debug for Lake {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Lake").field(&self.0.path).finish()
+        f.debug_tuple("Lake").field(&self.0.name).finish()
     }
 }
 
 impl Lake {
-    /// Opens a lake by its folder or its catalog file. It creates nothing. See also [`OpenOptions`].
+    /// Opens a lake by its folder, its catalog file or its server. It creates nothing. See also [`OpenOptions`].
     pub async fn open(location: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(location).await
     }
@@ -95,6 +107,14 @@ impl Lake {
     /// ```
     pub fn register(&self, context: &SessionContext, name: &str) -> Result<()> {
         self.latest().register(context, name)
+    }
+
+    /// The same lake, for a session whose SQL has made these secrets.
+    pub(crate) fn with_named_secrets(&self, secrets: &[Secret]) -> Self {
+        Self(Arc::new(Shared {
+            storage: self.0.storage.with_named_secrets(secrets),
+            ..Shared::clone(&self.0)
+        }))
     }
 
     pub(crate) async fn with_catalog<T: Send + 'static>(

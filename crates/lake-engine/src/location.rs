@@ -1,9 +1,11 @@
-//! From what a user calls a lake to its catalog file.
+//! From what a user calls a lake to its catalog.
 
 use std::path::{Path, PathBuf};
 
+use lake_catalog::Server;
 use lake_spec::url_scheme;
 
+use crate::storage::check_has_no_credentials;
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) const CATALOG_FILE: &str = "catalog.sqlite";
@@ -16,8 +18,20 @@ pub(crate) struct NewLake {
     pub(crate) data_folder: String,
 }
 
-/// The path in a location, and whether the location says that it is a catalog file.
-fn parse(location: &Path) -> Result<(&Path, bool)> {
+/// What a location says, before anything is looked for.
+#[derive(Clone)]
+pub(crate) enum Location {
+    Local {
+        path: PathBuf,
+        /// Whether it is said to be a catalog file.
+        is_file: bool,
+    },
+    Server(Server),
+    /// That of a SQLite catalog.
+    Url(String),
+}
+
+pub(crate) fn parse(location: &Path) -> Result<Location> {
     let Some(text) = location.to_str() else {
         return Err(Error::invalid(format!(
             "the path {} is not valid Unicode",
@@ -26,22 +40,41 @@ fn parse(location: &Path) -> Result<(&Path, bool)> {
     };
     let attach = text.strip_prefix("ducklake:");
     let rest = attach.unwrap_or(text);
-    let server = ["postgres", "postgresql", "mysql", "md"]
-        .into_iter()
-        .find(|name| rest.starts_with(&format!("{name}:")));
-    // The rest of such a location may hold a password, so it stays out of the error.
-    match (rest.strip_prefix("sqlite:"), server.or_else(|| url_scheme(rest))) {
-        (Some(path), _) => Ok((Path::new(path), true)),
-        (None, Some(kind)) => Err(Error::unsupported(format!("{kind} catalogs are not supported"))
-            .with_hint("give a lake's folder, or its SQLite catalog file")),
+    if let Some(server) = Server::parse(rest) {
+        return Ok(Location::Server(server?));
+    }
+    let (rest, is_sqlite) = rest.strip_prefix("sqlite:").map_or((rest, false), |rest| (rest, true));
+    match url_scheme(rest) {
         _ if rest.is_empty() => Err(Error::invalid("the lake's location is empty")),
-        _ => Ok((Path::new(rest.strip_prefix("duckdb:").unwrap_or(rest)), attach.is_some())),
+        _ if rest.starts_with("md:") && !is_sqlite => {
+            Err(Error::unsupported("md catalogs are not supported")
+                .with_hint("a catalog is in SQLite, PostgreSQL or MySQL"))
+        }
+        Some(_) => {
+            check_has_no_credentials(rest)?;
+            let is_file =
+                is_sqlite || [".sqlite", ".db", ".ducklake"].iter().any(|end| rest.ends_with(end));
+            Ok(Location::Url(if is_file {
+                rest.into()
+            } else {
+                format!("{}/{CATALOG_FILE}", rest.trim_end_matches('/'))
+            }))
+        }
+        None if is_sqlite => Ok(Location::Local { path: rest.into(), is_file: true }),
+        None => Ok(Location::Local {
+            path: rest.strip_prefix("duckdb:").unwrap_or(rest).into(),
+            is_file: attach.is_some(),
+        }),
     }
 }
 
+/// A URL up to its last slash.
+pub(crate) fn folder_of(url: &str) -> &str {
+    url.trim_end_matches(|c| c != '/')
+}
+
 /// The real place of an existing lake's catalog.
-pub(crate) fn find_catalog(location: &Path) -> Result<PathBuf> {
-    let (path, _) = parse(location)?;
+pub(crate) fn find_catalog(path: &Path) -> Result<PathBuf> {
     let catalog = if path.is_dir() { path.join(CATALOG_FILE) } else { path.to_owned() };
     if catalog.is_file() {
         return Ok(catalog.canonicalize()?);
@@ -71,8 +104,7 @@ fn other_catalogs(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Decides the files of a new lake. It creates nothing.
-pub(crate) fn plan_new(location: &Path) -> Result<NewLake> {
-    let (path, says_file) = parse(location)?;
+pub(crate) fn plan_new(location: &Path, path: &Path, says_file: bool) -> Result<NewLake> {
     if says_file && !location.to_string_lossy().contains("sqlite:") {
         return Err(Error::unsupported(
             "that attach string names a DuckDB database file, which cannot be created",

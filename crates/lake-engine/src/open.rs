@@ -1,15 +1,18 @@
 //! Opening and creating lakes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use lake_catalog::{Access, Catalog, Change, ChangeSet, CommitInfo, RetryPolicy, Schema, Watcher};
+use lake_catalog::{
+    Access, Address, Catalog, Change, ChangeSet, CommitInfo, RetryPolicy, Schema, Watcher,
+};
 use lake_spec::{SchemaId, StoredPath};
 use object_store::ObjectStore;
 use uuid::Uuid;
 
 use crate::data_path::{DataPath, real_path};
+use crate::location::{self, Location};
 use crate::maintenance::is_lake_name;
 use crate::memory::Memory;
 use crate::names::DEFAULT_SCHEMA;
@@ -18,7 +21,7 @@ use crate::runtime::blocking;
 use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::storage::{Storage, Writers};
-use crate::{Error, ErrorKind, Lake, Progress, Result, Session, location};
+use crate::{Error, ErrorKind, Lake, Progress, Result, Secret, Session};
 
 /// How to open or create a lake.
 ///
@@ -49,7 +52,9 @@ pub struct OpenOptions {
     pub(crate) progress: Listener,
     watcher: Option<Watcher>,
     data_path: Option<String>,
-    stores: Vec<(String, Arc<dyn ObjectStore>)>,
+    metadata_schema: Option<String>,
+    pub(crate) encrypted: bool,
+    pub(crate) storage: Storage,
     /// The folder of a temporary lake, which goes with the last handle on it.
     _temporary: Option<Arc<Scratch>>,
 }
@@ -66,7 +71,9 @@ impl Default for OpenOptions {
             progress: Arc::new(|_| {}),
             watcher: None,
             data_path: None,
-            stores: Vec::new(),
+            metadata_schema: None,
+            encrypted: false,
+            storage: Storage::default(),
             _temporary: None,
         }
     }
@@ -118,7 +125,26 @@ impl OpenOptions {
     ///
     /// A store for `file://` takes the place of the local file system.
     pub fn object_store(mut self, url: impl Into<String>, store: Arc<dyn ObjectStore>) -> Self {
-        self.stores.push((url.into(), store));
+        self.storage.add_store(&url.into(), store);
+        self
+    }
+
+    /// Adds credentials for an object store. Where none fits, the provider's variables and profiles count.
+    pub fn secret(mut self, secret: Secret) -> Self {
+        self.storage =
+            self.storage.with_secrets(self.storage.secrets().iter().cloned().chain([secret]));
+        self
+    }
+
+    /// On a server, the schema with the catalog's tables, in place of any that the location names.
+    pub fn metadata_schema(mut self, schema: impl Into<String>) -> Self {
+        self.metadata_schema = Some(schema.into());
+        self
+    }
+
+    /// Whether a new lake encrypts its files. An existing one is refused if it should and does not.
+    pub fn encrypted(mut self, encrypted: bool) -> Self {
+        self.encrypted = encrypted;
         self
     }
 
@@ -173,19 +199,12 @@ impl OpenOptions {
         self
     }
 
-    /// Opens a lake by its folder, its SQLite catalog file, or `ducklake:sqlite:PATH`.
+    /// Opens a lake by its folder, its SQLite catalog file, `postgres://…`, `mysql://…` or DuckDB's attach string.
+    ///
+    /// A folder or a catalog file at a URL opens read-only, as it is at this moment.
     pub async fn open(self, location: impl AsRef<Path>) -> Result<Lake> {
         let location = location.as_ref().to_owned();
-        blocking(move || {
-            let path = location::find_catalog(&location)?;
-            let (catalog, options) = Catalog::open_sqlite(
-                &path,
-                if self.read_only { Access::ReadOnly } else { Access::ReadWrite },
-            )?;
-            let data = DataPath::resolve(&path, &catalog, &options, self.data_path.as_deref())?;
-            Ok::<_, Error>(self.into_lake(path, catalog, data))
-        })
-        .await
+        blocking(move || self.open_now(&location)).await
     }
 
     /// Creates a lake: a folder, unless the path ends in `.sqlite` or `.db`.
@@ -200,7 +219,7 @@ impl OpenOptions {
     }
 
     pub(crate) fn for_another_lake(&self) -> Self {
-        Self { data_path: None, ..self.clone() }
+        Self { data_path: None, metadata_schema: None, encrypted: false, ..self.clone() }
     }
 
     /// A lake in a private folder, for a session's temporary objects.
@@ -214,16 +233,89 @@ impl OpenOptions {
         .await
     }
 
+    fn parse(&self, location: &Path) -> Result<Location> {
+        match (location::parse(location)?, &self.metadata_schema) {
+            (Location::Server(server), Some(schema)) => {
+                Ok(Location::Server(server.with_metadata_schema(schema)))
+            }
+            (_, Some(schema)) if schema != DEFAULT_SCHEMA => {
+                Err(Error::invalid("a SQLite catalog has no metadata schema"))
+            }
+            (location, _) => Ok(location),
+        }
+    }
+
+    fn open_now(mut self, location: &Path) -> Result<Lake> {
+        let access = if self.read_only { Access::ReadOnly } else { Access::ReadWrite };
+        let (given, mut url) = (self.data_path.as_deref(), None);
+        let (data, catalog, options) = match self.parse(location)? {
+            Location::Local { path, .. } => {
+                let path = location::find_catalog(&path)?;
+                let (catalog, options) = Catalog::open_sqlite(&path, access)?;
+                (DataPath::resolve(&path, &catalog, &options, given)?, catalog, options)
+            }
+            Location::Server(server) => {
+                let (catalog, options) = Catalog::open(Address::Server(server), access)?;
+                (DataPath::on_server(&catalog, &options, given)?, catalog, options)
+            }
+            Location::Url(own) => {
+                let folder = Arc::new(Scratch::new()?);
+                let copy = folder.path().join(location::CATALOG_FILE);
+                let opened = self
+                    .storage
+                    .fetch(&own, &copy)
+                    .and_then(|()| Ok(Catalog::open_sqlite(&copy, Access::ReadOnly)?));
+                let (catalog, options) = opened.map_err(|error| {
+                    match error.message().contains(&*copy.to_string_lossy()) {
+                        true => error
+                            .clone()
+                            .with_message(&error.message().replace(&*copy.to_string_lossy(), &own)),
+                        false => error.context(format!("cannot open {own}")),
+                    }
+                })?;
+                self._temporary = Some(folder);
+                (DataPath::published(url.insert(own), &options, given)?, catalog, options)
+            }
+        };
+        if self.encrypted && options.of_lake("encrypted") != Some("true") {
+            return Err(Error::invalid(
+                "this lake is not encrypted, which is decided when a lake is created",
+            ));
+        }
+        Ok(self.into_lake(url, catalog, data))
+    }
+
     fn create_now(self, location: &Path) -> Result<Lake> {
         if self.read_only {
             return Err(Error::new(ErrorKind::ReadOnly, "a lake cannot be created read-only"));
         }
-        let new = location::plan_new(location)?;
-        let path = real_path(&new.catalog)?;
-        let data =
-            DataPath::for_new(&path, &new.data_folder, self.data_path.as_deref(), (self.ids)())?;
-        let storage = Storage::new(&self.stores, &data.base);
+        let (given, id) = (self.data_path.as_deref(), (self.ids)());
+        let (address, data) = match self.parse(location)? {
+            Location::Local { path, is_file } => {
+                let new = location::plan_new(location, &path, is_file)?;
+                let path = real_path(&new.catalog)?;
+                (
+                    Address::Sqlite(path.clone()),
+                    DataPath::for_new(&path, &new.data_folder, given, id)?,
+                )
+            }
+            Location::Server(server) => {
+                Catalog::unopened(Address::Server(server.clone()), Access::ReadOnly)
+                    .check_is_free()?;
+                (Address::Server(server), DataPath::for_new_on_server(given, id)?)
+            }
+            Location::Url(_) => {
+                return Err(Error::invalid(
+                    "a catalog at a URL cannot be written, and so none can be created there",
+                )
+                .with_hint(
+                    "create a local one or one on a server, and give the URL as its data path",
+                ));
+            }
+        };
+        let storage = self.storage.based_at(&data.base);
         let root = storage.locate(&format!("{}x", data.root))?;
+        root.check_is_writable()?;
         let found = tokio::runtime::Handle::current().block_on(storage.list(&data.root))?;
         if let Some(file) = found.iter().find(|file| is_lake_name(&file.path)) {
             let message = format!(
@@ -233,9 +325,8 @@ impl OpenOptions {
             return Err(Error::new(ErrorKind::AlreadyExists, message)
                 .with_hint("choose another: DuckDB's maintenance of either lake would delete the other's files"));
         }
-        for folder in
-            [Some(path.as_path()), root.local_path()].into_iter().flatten().filter_map(Path::parent)
-        {
+        let file = if let Address::Sqlite(path) = &address { Some(path.as_path()) } else { None };
+        for folder in [file, root.local_path()].into_iter().flatten().filter_map(Path::parent) {
             std::fs::create_dir_all(folder).map_err(|e| {
                 Error::from(e).context(format!("cannot create {}", folder.display()))
             })?;
@@ -252,7 +343,7 @@ impl OpenOptions {
         }));
         let mut settings = vec![
             ("created_by", format!("lake {}", env!("CARGO_PKG_VERSION"))),
-            ("encrypted", "false".into()),
+            ("encrypted", self.encrypted.to_string()),
         ];
         settings.extend(data.settings.iter().cloned());
         let mut info = self.info.clone();
@@ -267,23 +358,30 @@ impl OpenOptions {
                 Err(lake_spec::Error::new(ErrorKind::Internal, "a new lake has no deletes"))
             },
         };
-        let catalog = Catalog::create_sqlite(&path, &first)?;
-        Ok(self.into_lake(path, catalog, data))
+        let catalog = Catalog::create(address, &first)?;
+        let data = match catalog.address() {
+            Address::Sqlite(_) => data,
+            Address::Server(_) => {
+                DataPath::on_server(&catalog, &catalog.state(None)?.options, None)?
+            }
+        };
+        Ok(self.into_lake(None, catalog, data))
     }
 
-    fn into_lake(self, path: PathBuf, mut catalog: Catalog, data: DataPath) -> Lake {
-        let storage = Storage::new(&self.stores, &data.base);
-        let folder =
-            storage.locate(&data.root).ok().and_then(|root| root.local_path().map(Path::to_owned));
+    /// `url` is where the catalog was fetched from.
+    fn into_lake(self, url: Option<String>, mut catalog: Catalog, data: DataPath) -> Lake {
+        let is_local = lake_spec::url_scheme(&data.root).is_none_or(|scheme| scheme == "file");
+        let folder = is_local.then(|| data.root.trim_start_matches("file://").into());
         self.watcher.iter().for_each(|watcher| catalog.watch(Arc::clone(watcher)));
         Lake(Arc::new(crate::lake::Shared {
-            path,
-            catalog,
-            data,
-            storage,
-            writers: Writers::new(folder),
+            is_published: url.is_some(),
+            name: url.unwrap_or_else(|| catalog.address().to_string()),
+            catalog: catalog.into(),
+            storage: self.storage.based_at(&data.base),
+            data: data.into(),
+            writers: Writers::new(folder).into(),
             options: self,
-            last_commit: None.into(),
+            last_commit: Arc::default(),
         }))
     }
 }

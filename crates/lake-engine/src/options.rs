@@ -200,20 +200,16 @@ impl Scope {
     }
 
     pub(crate) fn inlining_limit(&self, table: &Table) -> Result<usize> {
-        Ok(self.option(table, "data_inlining_row_limit")?.unwrap_or(10))
+        let limit = self.option(table, "data_inlining_row_limit")?.unwrap_or(10);
+        Ok(if self.state.inlining.is_on() { limit } else { 0 })
     }
 
     pub(crate) fn target_file_size(&self, table: &Table) -> Result<usize> {
         Ok(self.option(table, "target_file_size")?.unwrap_or(1 << 29))
     }
 
-    pub(crate) fn check_not_encrypted(&self) -> Result<()> {
-        match self.state.options.of_lake("encrypted") {
-            Some("true") => Err(Error::unsupported(
-                "this lake is encrypted, and encrypted lakes are not supported",
-            )),
-            _ => Ok(()),
-        }
+    pub(crate) fn is_encrypted(&self) -> bool {
+        self.state.options.of_lake("encrypted") == Some("true")
     }
 
     /// In the catalog's spelling. `None` if the schema or the table is gone.

@@ -5,6 +5,7 @@ use std::fmt;
 use unicode_width::UnicodeWidthStr;
 
 use crate::sql::Span;
+use crate::text::may_hold_secret;
 
 /// How many characters of a long line are shown on each side of a place.
 const CONTEXT: usize = 48;
@@ -31,6 +32,18 @@ impl Position {
         let (place, end) =
             rest.split_at_checked(span.end.saturating_sub(span.start).min(rest.len()))?;
         let column = start.chars().count();
+        // Every statement that has a part on this line, and perhaps more, since text can hold semicolons.
+        let (line_start, line_end) = (span.start - start.len(), span.start + rest.len());
+        let from = [";\n", ";\r"]
+            .iter()
+            .filter_map(|end| script[..line_start].rfind(end))
+            .max()
+            .unwrap_or(0);
+        if may_hold_secret(&script[from..line_end]) {
+            let parts =
+                [String::new(), "(not shown, since it may hold a secret)".into(), String::new()];
+            return Some(Self { line: line_ends(before) + 1, column: column as u64 + 1, parts });
+        }
         let shown = |text: &str, skipped: usize, most: usize| {
             let mut chars =
                 text.chars().skip(skipped).map(|c| if c.is_control() { ' ' } else { c });

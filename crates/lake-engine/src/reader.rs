@@ -103,7 +103,8 @@ impl Reader {
     ) -> Result<u64> {
         let (name, scope) = (name.into(), self.scope().await?);
         let rows = sql::plan_all_of(&scope, &name).await?.run().await?;
-        export::write(vec![self.lake.clone()], rows, path.as_ref(), options).await
+        export::write(vec![self.lake.clone()], &self.lake.0.storage, rows, path.as_ref(), options)
+            .await
     }
 
     /// Adds this snapshot to a DataFusion context, as [`Lake::register`] adds the latest.

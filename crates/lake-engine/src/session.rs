@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 
 use crate::names::TEMPORARY_CATALOG;
-use crate::settings::{FileGate, Settings};
+use crate::settings::Settings;
 use crate::sql::Control;
 use crate::{
     At, Commit, Error, Maintenance, Params, Result, Retries, Rows, Statement, Transaction,
@@ -115,8 +115,14 @@ impl Session {
     /// Whether SQL may read and write files, as in `FROM 'dm.csv'`, `COPY` and `ATTACH`.
     /// By default it may.
     pub fn file_access(mut self, allowed: bool) -> Self {
-        self.settings.files = FileGate { is_open: allowed };
+        self.settings.files.is_open = allowed;
         self
+    }
+
+    /// Like [`crate::find_files`], for local files and for those in object stores.
+    pub async fn find_files(&self, pattern: &str) -> Result<Vec<std::path::PathBuf>> {
+        let (gate, pattern) = (self.settings.files.clone(), pattern.to_owned());
+        crate::runtime::blocking(move || gate.find(&pattern)).await
     }
 
     /// Whether `BEGIN` has started a transaction that has not ended.

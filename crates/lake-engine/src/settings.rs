@@ -1,12 +1,15 @@
 //! What a session's statements run under: the attached lakes, the author, and the access to files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lake_catalog::{CommitInfo, RetryPolicy};
+use lake_formats::Source;
+use lake_spec::Column;
 
 use crate::catalogs::Place;
 use crate::names::CATALOG_NAME;
-use crate::{At, Error, Lake, OpenOptions, Result};
+use crate::storage::Storage;
+use crate::{At, Error, Lake, OpenOptions, ReadOptions, Result};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
@@ -36,7 +39,7 @@ impl Settings {
         Self {
             info: options.info.clone(),
             retry: options.retry,
-            files: FileGate { is_open: true },
+            files: FileGate { is_open: true, storage: options.storage.clone() },
             attached: Vec::new(),
             current: Place::main_of(CATALOG_NAME),
             options: options.for_another_lake(),
@@ -45,13 +48,14 @@ impl Settings {
 }
 
 /// The one gate that every file or URL named in SQL passes.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct FileGate {
     pub(crate) is_open: bool,
+    pub(crate) storage: Storage,
 }
 
 impl FileGate {
-    pub(crate) fn check_open(self) -> Result<()> {
+    pub(crate) fn check_open(&self) -> Result<()> {
         match self.is_open {
             true => Ok(()),
             false => {
@@ -60,14 +64,18 @@ impl FileGate {
         }
     }
 
-    pub(crate) fn admit(self, name: &str) -> Result<&Path> {
-        self.check_open()?;
-        match lake_spec::url_scheme(name) {
-            Some(scheme) => {
-                Err(Error::unsupported(format!("files at {scheme}:// addresses are not supported"))
-                    .with_hint("use a local file"))
-            }
-            None => Ok(Path::new(name)),
-        }
+    /// Blocks.
+    pub(crate) fn find(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        self.check_open().and_then(|()| self.storage.find(pattern))
+    }
+
+    /// Blocks.
+    pub(crate) fn open(
+        &self,
+        path: &Path,
+        options: &ReadOptions,
+        expected: &[Column],
+    ) -> Result<Source> {
+        self.check_open().and_then(|()| self.storage.open(path, options, expected))
     }
 }

@@ -9,6 +9,7 @@ use lake_spec::arrow::{columns_of, to_values};
 use lake_spec::{Column, Time, Value};
 
 use crate::Result;
+pub use crate::credentials::{may_hold_secret, shown};
 
 /// An instant as the catalog records it: `2026-03-01 09:47:54.479588+00`.
 pub fn time(time: SystemTime) -> String {

@@ -333,6 +333,12 @@ impl Transaction {
             ];
             return refuse("pinned to one snapshot", hints);
         }
+        if lake.scope.lake.0.is_published {
+            return refuse(
+                "published at a URL, and so read-only",
+                ["make a copy that takes writes with lake backup"; 2],
+            );
+        }
         if lake.scope.lake.0.options.read_only {
             return refuse(
                 "open read-only",

@@ -11,7 +11,7 @@ use tempfile::TempPath;
 #[derive(Debug)]
 pub(crate) enum Input {
     Plain(PathBuf),
-    /// What was in a pipe or a gzip file.
+    /// What was in a pipe or a gzip file, or at a URL.
     Unpacked(TempPath),
 }
 

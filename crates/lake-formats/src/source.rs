@@ -5,6 +5,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 use lake_spec::{Column, Error, Result};
+use tempfile::TempPath;
 
 use crate::input::Input;
 use crate::{Format, ReadOptions, csv, parquet, xpt};
@@ -42,9 +43,35 @@ pub struct Source {
 impl Source {
     /// Looks a file over. A text column that has a namesake in `expected` is read as that type.
     pub fn open(path: &Path, options: &ReadOptions, expected: &[Column]) -> Result<Self> {
+        Self::of(path, || Input::new(path), options, expected)
+    }
+
+    /// The same for a copy of the file `name`, which is removed with the source.
+    pub fn open_copy(
+        name: &str,
+        copy: TempPath,
+        options: &ReadOptions,
+        expected: &[Column],
+    ) -> Result<Self> {
+        let input = || {
+            Ok(if let unpacked @ Input::Unpacked(_) = Input::new(&copy)? {
+                unpacked
+            } else {
+                Input::Unpacked(copy)
+            })
+        };
+        Self::of(Path::new(name), input, options, expected)
+    }
+
+    fn of(
+        path: &Path,
+        input: impl FnOnce() -> Result<Input>,
+        options: &ReadOptions,
+        expected: &[Column],
+    ) -> Result<Self> {
         let name = path.display().to_string();
         guarded(&name, || {
-            let input = Input::new(path)?;
+            let input = input()?;
             let Survey { columns, label, notes, reader } =
                 match Format::choose(options.format, path)? {
                     Format::Csv => csv::survey(&input, b',', options, expected),

@@ -1,10 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use super::Deployment;
+
 /// Runs the command in a folder of its own, on the lake `study` there.
-pub(crate) struct Cli(TempDir);
+pub(crate) struct Cli(TempDir, pub(crate) Deployment);
 
 #[derive(Debug)]
 pub(crate) struct Run {
@@ -15,14 +17,28 @@ pub(crate) struct Run {
 
 impl Cli {
     pub(crate) fn empty() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self::deployed(|folder| Deployment::new("", folder))
     }
 
     pub(crate) fn with_lake(setup: &str) -> Self {
-        let this = Self::empty();
-        this.ok(&["init"]);
-        this.ok(&["sql", setup]);
-        this
+        Self::deployed(Deployment::usual).init(setup)
+    }
+
+    /// See [`Deployment::new`].
+    pub(crate) fn on(on: &str, setup: &str) -> Self {
+        Self::deployed(|folder| Deployment::new(on, folder)).init(setup)
+    }
+
+    fn deployed(place: impl Fn(&Path) -> Deployment) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let deployment = place(&folder.path().canonicalize().unwrap().join("study"));
+        Self(folder, deployment)
+    }
+
+    fn init(self, setup: &str) -> Self {
+        self.ok(&self.1.init());
+        self.ok(&["sql", setup]);
+        self
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -39,7 +55,7 @@ impl Cli {
         command
             .args(args)
             .current_dir(self.0.path())
-            .env("LAKE", "study")
+            .env("LAKE", if self.1.location.contains("://") { &self.1.location } else { "study" })
             .env("LAKE_AUTHOR", "Data Manager");
         command.stdin(Stdio::null());
         command

@@ -2,7 +2,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use super::{Cells, TestLake, lines, quoted, repository};
+use super::deployment::{PASSWORD, variable};
+use super::{Cells, Deployment, TestLake, lines, quoted, repository};
 
 /// Real DuckDB, in a process of its own that stays attached while we work on the same lake.
 pub(crate) struct DuckDb {
@@ -21,8 +22,47 @@ impl DuckDb {
     }
 
     pub(crate) fn start(folder: impl AsRef<Path>) -> Self {
+        Self::with_extensions(folder, &[])
+    }
+
+    /// With what it needs to reach this lake.
+    pub(crate) fn for_lake(lake: &Deployment) -> Self {
+        let statement = lake.attach("lake");
+        let needs = [
+            ("postgres:", "postgres_scanner"),
+            ("mysql:", "mysql_scanner"),
+            ("s3://", "httpfs"),
+            ("ENCRYPTED", "httpfs"),
+            ("az://", "azure"),
+        ];
+        let needed: Vec<_> = needs
+            .into_iter()
+            .filter(|need| statement.contains(need.0))
+            .map(|need| need.1)
+            .collect();
+        let mut this = Self::with_extensions(std::env::temp_dir(), &needed);
+        if statement.contains("s3://") {
+            let endpoint = variable("AWS_ENDPOINT_URL").replace("http://", "");
+            this.rows(&format!("CREATE SECRET (TYPE s3, KEY_ID 'lake', SECRET '{PASSWORD}', ENDPOINT '{endpoint}', URL_STYLE 'path', USE_SSL false)"));
+        } else if statement.contains("az://") {
+            this.rows(&format!(
+                "CREATE SECRET (TYPE azure, CONNECTION_STRING '{}')",
+                variable("AZURE_STORAGE_CONNECTION_STRING")
+            ));
+        }
+        this
+    }
+
+    /// Attaches this lake, and creates it if there is none.
+    pub(crate) fn on(lake: &Deployment) -> Self {
+        let mut this = Self::for_lake(lake);
+        this.rows(&format!("{}; USE lake", lake.attach("lake")));
+        this
+    }
+
+    fn with_extensions(folder: impl AsRef<Path>, names: &[&str]) -> Self {
         let mut command = Self::script("duck.py");
-        command.current_dir(folder);
+        command.args(names).current_dir(folder);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { answers: BufReader::new(child.stdout.take().unwrap()), child }
     }
@@ -74,7 +114,7 @@ impl Drop for DuckDb {
 /// A new lake, with DuckDB attached to it.
 pub(crate) async fn shared(setup: &str) -> (TestLake, DuckDb) {
     let test = TestLake::new(setup).await;
-    let duck = DuckDb::attach(test.path("lake"));
+    let duck = DuckDb::on(&test.deployment);
     (test, duck)
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod answer;
 mod cli;
+pub(crate) mod deployment;
 mod duckdb;
 mod failing_store;
 mod history;
@@ -17,6 +18,7 @@ use lake_engine::{Error, Lake, OpenOptions, Rows, text};
 use tempfile::TempDir;
 
 pub(crate) use self::cli::Cli;
+pub(crate) use self::deployment::Deployment;
 pub(crate) use self::duckdb::{DuckDb, agree, shared};
 pub(crate) use self::failing_store::FailingStore;
 pub(crate) use self::history::{answers, history_queries};
@@ -37,6 +39,7 @@ pub(crate) fn repository() -> &'static Path {
 pub(crate) struct TestLake {
     pub(crate) lake: Lake,
     pub(crate) folder: TempDir,
+    pub(crate) deployment: Deployment,
 }
 
 impl TestLake {
@@ -45,8 +48,23 @@ impl TestLake {
     }
 
     pub(crate) async fn with(options: OpenOptions, setup: &str) -> Self {
+        Self::deployed(Deployment::usual, options, setup).await
+    }
+
+    /// See [`Deployment::new`].
+    pub(crate) async fn on(on: &str, setup: &str) -> Self {
+        Self::deployed(|folder| Deployment::new(on, folder), OpenOptions::new(), setup).await
+    }
+
+    async fn deployed(
+        place: impl Fn(&Path) -> Deployment,
+        options: OpenOptions,
+        setup: &str,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let this = Self { lake: options.create(folder.path().join("lake")).await.unwrap(), folder };
+        let deployment = place(&folder.path().canonicalize().unwrap().join("lake"));
+        let lake = deployment.options(options).create(&deployment.location).await.unwrap();
+        let this = Self { lake, folder, deployment };
         this.run(setup).await;
         this
     }
@@ -59,7 +77,8 @@ impl TestLake {
     pub(crate) async fn copy_of(source: &Path) -> Self {
         let folder = tempfile::tempdir().unwrap();
         copy_folder(source, &folder.path().join("lake"));
-        Self { lake: Lake::open(folder.path().join("lake")).await.unwrap(), folder }
+        let deployment = Deployment::new("", &folder.path().join("lake"));
+        Self { lake: Lake::open(&deployment.location).await.unwrap(), folder, deployment }
     }
 
     /// A path beside the lake.
@@ -102,12 +121,17 @@ impl TestLake {
     }
 
     pub(crate) fn set_option(&self, key: &str, value: &str) {
-        self.catalog()
-            .execute("INSERT INTO ducklake_metadata VALUES (?, ?, NULL, NULL)", [key, value])
-            .unwrap();
+        self.deployment.in_catalog(&format!(
+            "INSERT INTO ducklake_metadata VALUES ({}, {}, NULL, NULL)",
+            quoted(key),
+            quoted(value)
+        ));
     }
 
     pub(crate) fn data_files(&self) -> Vec<PathBuf> {
+        if let Some(urls) = self.deployment.objects() {
+            return urls.into_iter().map(PathBuf::from).collect();
+        }
         let data = PathBuf::from(self.path("lake/data"));
         contents(&data).into_keys().map(|path| data.join(path)).collect()
     }

@@ -9,10 +9,45 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi, params_from_iter};
 
-use super::{Backend, Cell, Row, cells};
-use crate::Access;
+use super::{Backend, Cell, Dialect, Row, cells};
+use crate::{Access, Inlining};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+const DIALECT: Dialect = Dialect {
+    declared_type,
+    table_options: "",
+    create_index: "CREATE INDEX IF NOT EXISTS",
+    // A cast never fails here: it would turn any other text into 0.
+    as_number: |text| {
+        format!(
+            "CASE WHEN {text} GLOB '*[0-9]' AND NOT {text} GLOB '*[^0-9.e+-]*' THEN CAST({text} AS REAL) END"
+        )
+    },
+    as_day: |text| {
+        format!(
+            "CASE WHEN {text} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' \
+             AND NOT {text} GLOB '*BC*' THEN substr({text}, 1, 10) END"
+        )
+    },
+    as_bytes: str::to_owned,
+    identity: None,
+    inlining: Inlining {
+        column_type: |column_type| Some(declared_type(column_type).into()),
+        takes_name: |_| true,
+        max_columns: 2000,
+        max_filled_columns: 2000,
+        takes_nested_nul: true,
+    },
+};
+
+fn declared_type(column_type: &ColumnType) -> &'static str {
+    match column_type {
+        ColumnType::Blob => "BLOB",
+        other if crate::inlined::fits_bigint(other) => "BIGINT",
+        _ => "VARCHAR",
+    }
+}
 
 pub(crate) struct Sqlite {
     connection: Connection,
@@ -70,7 +105,7 @@ impl Sqlite {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        self.execute(sql, &[]).map(drop)
+        self.execute(sql, &[])
     }
 
     /// Whether a catalog that is read without locks has been written since it was opened.
@@ -160,7 +195,9 @@ fn param(cell: &Cell) -> ValueRef<'_> {
         Cell::Boolean(value) => ValueRef::Integer((*value).into()),
         Cell::Integer(value) => ValueRef::Integer(*value),
         Cell::Real(value) => ValueRef::Real(*value),
-        Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+        Cell::Text(text) | Cell::AnyText(text) | Cell::Time(text) => {
+            ValueRef::Text(text.as_bytes())
+        }
         Cell::Blob(bytes) => ValueRef::Blob(bytes),
     }
 }
@@ -177,6 +214,10 @@ fn cell(value: ValueRef<'_>) -> Cell {
 }
 
 impl Backend for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
     fn query(&mut self, sql: &str, params: &[Cell]) -> Result<Vec<Row>> {
         let run = || -> rusqlite::Result<Vec<Row>> {
             let mut statement = self.connection.prepare_cached(sql)?;
@@ -192,7 +233,7 @@ impl Backend for Sqlite {
         run().map_err(|error| explain(&error, &self.path))
     }
 
-    fn execute(&mut self, sql: &str, params: &[Cell]) -> Result<usize> {
+    fn count(&mut self, sql: &str, params: &[Cell]) -> Result<usize> {
         (self.connection.prepare_cached(sql))
             .and_then(|mut statement| statement.execute(params_from_iter(params.iter().map(param))))
             .map_err(|error| explain(&error, &self.path))
@@ -205,7 +246,7 @@ impl Backend for Sqlite {
         self.run("BEGIN")
     }
 
-    fn begin_write(&mut self) -> Result<()> {
+    fn begin_write(&mut self, _: Option<&str>) -> Result<()> {
         // SQLite waits for the write lock only if the transaction has not read yet.
         self.run("BEGIN IMMEDIATE")
     }
@@ -248,44 +289,17 @@ impl Backend for Sqlite {
         }
     }
 
-    fn copy_to(&mut self, path: &Path) -> Result<()> {
+    fn copy_to(&mut self, path: &Path) -> Result<bool> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         // In one step, which holds one read lock, and so never starts again for a writer.
         let copy = connect(path, flags, Access::ReadWrite)
             .and_then(|mut target| Backup::new(&self.connection, &mut target)?.step(-1));
         match copy.map_err(|error| explain(&error, path))? {
             StepResult::Done if !self.is_stale() => {
-                Self::open(path, Access::ReadWrite)?.prepare_new()
+                Self::open(path, Access::ReadWrite)?.prepare_new().map(|()| true)
             }
             _ => Err(locked(path)),
         }
-    }
-
-    fn declared_type(&self, column_type: &ColumnType) -> &'static str {
-        match column_type {
-            ColumnType::Blob => "BLOB",
-            other if crate::inlined::fits_bigint(other) => "BIGINT",
-            _ => "VARCHAR",
-        }
-    }
-
-    fn as_number(&self, column: &str) -> String {
-        // A cast never fails here: it would turn any other text into 0.
-        format!(
-            "CASE WHEN {column} GLOB '*[0-9]' AND NOT {column} GLOB '*[^0-9.e+-]*' \
-             THEN CAST({column} AS REAL) END"
-        )
-    }
-
-    fn as_day(&self, column: &str) -> String {
-        format!(
-            "CASE WHEN {column} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' \
-             AND NOT {column} GLOB '*BC*' THEN substr({column}, 1, 10) END"
-        )
-    }
-
-    fn as_bytes(&self, column: &str) -> String {
-        column.to_owned()
     }
 }
 

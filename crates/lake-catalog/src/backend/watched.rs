@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use lake_spec::{ColumnType, Result};
+use lake_spec::Result;
 
-use super::{Backend, Cell, Row};
+use super::{Backend, Cell, Dialect, Row};
 
 /// Called with each statement before it runs, and with `COMMITTED` after a commit that wrote.
 pub type Watcher = Arc<dyn Fn(&str) -> Result<()> + Send + Sync>;
@@ -17,12 +17,32 @@ pub(crate) struct Watched {
 }
 
 impl Backend for Watched {
+    fn dialect(&self) -> &'static Dialect {
+        self.inner.dialect()
+    }
+
     fn query(&mut self, sql: &str, params: &[Cell]) -> Result<Vec<Row>> {
         (self.watcher)(sql).and_then(|()| self.inner.query(sql, params))
     }
 
-    fn execute(&mut self, sql: &str, params: &[Cell]) -> Result<usize> {
+    fn execute(&mut self, sql: &str, params: &[Cell]) -> Result<()> {
         (self.watcher)(sql).and_then(|()| self.inner.execute(sql, params))
+    }
+
+    fn count(&mut self, sql: &str, params: &[Cell]) -> Result<usize> {
+        (self.watcher)(sql).and_then(|()| self.inner.count(sql, params))
+    }
+
+    fn define(&mut self, sql: &str) -> Result<()> {
+        (self.watcher)(sql).and_then(|()| self.inner.define(sql))
+    }
+
+    fn tidy(&mut self, sql: &str) -> Result<()> {
+        (self.watcher)(sql).and_then(|()| self.inner.tidy(sql))
+    }
+
+    fn is_lost(&self) -> bool {
+        self.inner.is_lost()
     }
 
     fn begin_read(&mut self) -> Result<()> {
@@ -30,9 +50,9 @@ impl Backend for Watched {
         (self.watcher)("BEGIN").and_then(|()| self.inner.begin_read())
     }
 
-    fn begin_write(&mut self) -> Result<()> {
+    fn begin_write(&mut self, lock: Option<&str>) -> Result<()> {
         self.is_writing = true;
-        (self.watcher)("BEGIN WRITE").and_then(|()| self.inner.begin_write())
+        (self.watcher)("BEGIN WRITE").and_then(|()| self.inner.begin_write(lock))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -52,23 +72,7 @@ impl Backend for Watched {
         (self.watcher)("SCRUB").and_then(|()| self.inner.scrub())
     }
 
-    fn copy_to(&mut self, path: &Path) -> Result<()> {
+    fn copy_to(&mut self, path: &Path) -> Result<bool> {
         (self.watcher)("COPY").and_then(|()| self.inner.copy_to(path))
-    }
-
-    fn declared_type(&self, column_type: &ColumnType) -> &'static str {
-        self.inner.declared_type(column_type)
-    }
-
-    fn as_number(&self, column: &str) -> String {
-        self.inner.as_number(column)
-    }
-
-    fn as_day(&self, column: &str) -> String {
-        self.inner.as_day(column)
-    }
-
-    fn as_bytes(&self, column: &str) -> String {
-        self.inner.as_bytes(column)
     }
 }

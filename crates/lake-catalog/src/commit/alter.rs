@@ -70,7 +70,7 @@ impl Writer<'_> {
         if from == to || (from.is_integer() && to.is_integer()) {
             return Ok(());
         }
-        self.set_column_stats(table, old.id, None)?;
+        super::forget_stats(self.db, table, old.id)?;
         if *from != ColumnType::Float32 {
             return Ok(());
         }

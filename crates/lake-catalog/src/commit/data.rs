@@ -1,13 +1,13 @@
 //! The catalog rows for new data: files, inlined rows and statistics.
 
-use lake_spec::{
-    Column, ColumnId, ColumnType, Error, ErrorKind, FileId, Result, SnapshotId, TableColumnStats,
-    TableId,
-};
+use std::collections::btree_map::Entry;
 
+use lake_spec::{Column, Error, ErrorKind, FileId, Result, SnapshotId, TableId};
+
+use super::stats::TableStats;
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
-use crate::{MappedField, NewFile, NewRows, Stats, Table, inlined, mapping};
+use crate::{MappedField, NewFile, NewRows, Table, inlined, mapping};
 
 /// What `ducklake_data_file` has beyond the file itself.
 pub(super) struct FileRow {
@@ -35,7 +35,7 @@ impl<'a> Writer<'a> {
         let (mapping, id) = (mapping.transpose()?, self.next_file_id());
         let (stats, rows) = (file.stats_in(now), file.record_count);
         let new_ids = if file.has_row_ids { 0 } else { rows };
-        let first_id = self.count_rows(table, &now.columns, [rows, new_ids, file.size], &stats)?;
+        let first_id = self.stats_of(table)?.add(&now.columns, [rows, new_ids, file.size], &stats);
         let row = FileRow {
             id: FileId(id),
             begin_snapshot: self.snapshot.id,
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
                 file.footer_size,
                 row.row_id_start,
                 row.partition_id,
-                Cell::Null,
+                file.encryption_key.as_ref(),
                 row.mapping_id,
                 row.partial_max,
             ],
@@ -122,104 +122,36 @@ impl<'a> Writer<'a> {
         if file.partition.is_empty() || file.table.partition_keys != table.partition_keys {
             return Ok(None);
         }
-        let sql = "SELECT partition_id FROM ducklake_partition_info \
-                   WHERE table_id = $1 AND end_snapshot IS NULL";
-        self.db.query(sql, cells![id])?.pop().map(|row| row.get(0)).transpose()
+        Ok(self.stats_of(id)?.partition_id)
     }
 
     pub(super) fn inline_rows(&mut self, new: &NewRows) -> Result<()> {
         let (table, Table { columns, .. }) = self.target(new.table.id)?;
-        let name = match inlined::current_table(self.db, table, columns)? {
-            Some(name) => Some(name),
-            None => self.start_shape(table, columns)?,
+        let name = match self.inlined_tables.get(&table) {
+            Some(known) => Some(known.clone()),
+            None => match inlined::current_table(self.db, table, columns)? {
+                Some(name) => Some(name),
+                None => self.start_shape(table, columns)?,
+            },
         };
+        self.inlined_tables.extend(name.clone().map(|name| (table, name)));
         let name = (name.filter(|_| Column::same_shape(columns, &new.table.columns)))
             .ok_or_else(|| Error::new(ErrorKind::Internal, "these rows cannot be inlined"))?;
         // A running DuckDB keeps its old statistics, and so misses the rows, unless this rises.
         self.snapshot.next_file_id = self.snapshot.next_file_id.max(self.head.next_file_id + 1);
         let new_ids = new.rows.iter().filter(|(row_id, _)| row_id.is_none()).count();
         let counts = [new.rows.len() as i64, new_ids as i64, 0];
-        let mut ids = self.count_rows(table, columns, counts, &new.stats)?..;
+        let mut ids = self.stats_of(table)?.add(columns, counts, &new.stats)..;
         new.rows.iter().try_for_each(|(row_id, values)| {
             let row_id = row_id.or_else(|| ids.next()).unwrap_or_default();
             inlined::insert(self.db, &name, (row_id, self.snapshot.id), values, columns)
         })
     }
 
-    /// Adds new rows to the table's statistics, and returns the first of the new ids.
-    fn count_rows(
-        &mut self,
-        table: TableId,
-        columns: &[Column],
-        [rows, new_ids, bytes]: [i64; 3],
-        stats: &Stats,
-    ) -> Result<i64> {
-        let sql = "SELECT next_row_id FROM ducklake_table_stats WHERE table_id = $1";
-        let Some(row) = self.db.query(sql, cells![table])?.pop() else {
-            self.db.insert("ducklake_table_stats", cells![table, rows, new_ids, bytes])?;
-            for leaf in columns.iter().flat_map(Column::leaves) {
-                let first = stats
-                    .get(&leaf.id)
-                    .and_then(|new| TableColumnStats::first(new, &leaf.column_type));
-                self.set_column_stats(table, leaf.id, first)?;
-            }
-            return Ok(0);
-        };
-        let sql = "UPDATE ducklake_table_stats SET record_count = record_count + $1, \
-                   next_row_id = next_row_id + $2, file_size_bytes = file_size_bytes + $3 WHERE table_id = $4";
-        self.db.execute(sql, cells![rows, new_ids, bytes, table])?;
-        self.widen_column_stats(table, columns, stats)?;
-        row.get(0)
-    }
-
-    /// A column that has no row stays without one: nothing is known of its older values.
-    fn widen_column_stats(
-        &mut self,
-        table: TableId,
-        columns: &[Column],
-        stats: &Stats,
-    ) -> Result<()> {
-        let leaves: Vec<_> = columns.iter().flat_map(Column::leaves).collect();
-        // A bound from when the column was a `float32` is not that value as a `float64`.
-        let sql =
-            "SELECT column_id FROM ducklake_column WHERE table_id = $1 AND column_type = 'float32'";
-        let once_narrow = self.db.query(sql, cells![table])?;
-        let once_narrow =
-            once_narrow.iter().map(|row| row.get(0).map(ColumnId)).collect::<Result<Vec<_>>>()?;
-        let sql = "SELECT column_id, contains_null, contains_nan, min_value, max_value \
-                   FROM ducklake_table_column_stats WHERE table_id = $1";
-        for row in self.db.query(sql, cells![table])? {
-            let id = ColumnId(row.get(0)?);
-            let Some(leaf) = leaves.iter().find(|leaf| leaf.id == id) else { continue };
-            let bounds = row.get::<String>(3).ok().zip(row.get::<String>(4).ok());
-            let old =
-                TableColumnStats { contains_null: row.get(1)?, contains_nan: row.get(2)?, bounds };
-            let merged = stats
-                .get(&id)
-                .filter(|_| leaf.column_type == ColumnType::Float32 || !once_narrow.contains(&id))
-                .and_then(|new| old.clone().merge(new, &leaf.column_type));
-            if merged != Some(old) {
-                self.set_column_stats(table, id, merged)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn set_column_stats(
-        &mut self,
-        table: TableId,
-        column: ColumnId,
-        stats: Option<TableColumnStats>,
-    ) -> Result<()> {
-        let sql = "DELETE FROM ducklake_table_column_stats WHERE table_id = $1 AND column_id = $2";
-        self.db.execute(sql, cells![table, column])?;
-        let Some(TableColumnStats { contains_null, contains_nan, bounds }) = stats else {
-            return Ok(());
-        };
-        let (min, max) = bounds.unzip();
-        self.db.insert(
-            "ducklake_table_column_stats",
-            cells![table, column, contains_null, contains_nan, min, max, Cell::Null],
-        )
+    fn stats_of(&mut self, table: TableId) -> Result<&mut TableStats> {
+        Ok(match self.stats.entry(table) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(TableStats::load(self.db, table)?),
+        })
     }
 }

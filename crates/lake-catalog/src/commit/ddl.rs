@@ -81,7 +81,10 @@ impl Writer<'_> {
     ) -> Result<Option<String>> {
         let version = self.raise_schema_version();
         self.db.insert("ducklake_schema_versions", cells![self.snapshot.id, version, table])?;
-        inlined::can_inline(columns)
+        let rules = &self.db.dialect().inlining;
+        // Where we inline nothing, DuckDB makes a first one when it needs it.
+        let is_needed = rules.is_on() || !inlined::list(self.db, table)?.is_empty();
+        (is_needed && rules.has_table_for(columns))
             .then(|| inlined::create_table(self.db, table, version, columns))
             .transpose()
     }
@@ -245,6 +248,6 @@ impl Writer<'_> {
         let sql = format!(
             "UPDATE {table} SET end_snapshot = $1 WHERE end_snapshot IS NULL AND {condition} = $2"
         );
-        self.db.execute(&sql, cells![self.snapshot.id, id]).map(drop)
+        self.db.execute(&sql, cells![self.snapshot.id, id])
     }
 }

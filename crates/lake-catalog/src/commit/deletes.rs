@@ -3,7 +3,7 @@
 use lake_spec::{Error, ErrorKind, FileId, Result, SnapshotId, StoredPath, TableId, quote_name};
 
 use super::writer::Writer;
-use crate::backend::{Cell, cells};
+use crate::backend::cells;
 use crate::objects::stored_path;
 use crate::{FileDelete, NewDeleteFile, Removal, inlined, layout};
 
@@ -16,7 +16,7 @@ impl Writer<'_> {
             }
             Removal::Inlined(positions) => {
                 let name = inlined::deletes_table(table);
-                layout::create_table(self.db, &name, "file_id row_id begin_snapshot")?;
+                layout::create_table(self.db, &name, inlined::DELETES_COLUMNS)?;
                 positions.iter().try_for_each(|position| {
                     self.db.insert(&name, cells![delete.file, *position, self.snapshot.id])
                 })
@@ -76,7 +76,7 @@ impl Writer<'_> {
                 file.delete_count,
                 file.size,
                 file.footer_size,
-                Cell::Null,
+                file.encryption_key.as_ref(),
                 file.partial_max,
             ],
         )
@@ -121,7 +121,7 @@ impl Writer<'_> {
                     quote_name(&name),
                     ids.join(", ")
                 );
-                ended += self.db.execute(&sql, cells![self.snapshot.id, begin])?;
+                ended += self.db.count(&sql, cells![self.snapshot.id, begin])?;
             }
         }
         if ended != row_ids.len() {

@@ -6,18 +6,21 @@ mod data;
 mod ddl;
 mod deletes;
 mod repack;
+mod stats;
 mod writer;
 
 use std::time::Duration;
 
 use lake_spec::{Error, ErrorKind, FileId, Result, SnapshotId, Time};
+use uuid::Uuid;
 
+pub(crate) use self::stats::forget as forget_stats;
 use self::writer::Writer;
 use crate::backend::Backend;
 use crate::events::Recorder;
 use crate::{
-    Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State, layout,
-    maintenance, options, snapshots,
+    Address, Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State,
+    layout, maintenance, options, receipts,
 };
 
 /// Who made a commit, and why.
@@ -61,7 +64,7 @@ pub struct Commit<'a> {
 }
 
 /// What a commit did.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Committed {
     /// The new snapshot, unless none of the changes needs one.
     pub record: Option<SnapshotRecord>,
@@ -79,22 +82,50 @@ impl Catalog {
     ) -> Result<Committed> {
         let mut wait = retry.wait;
         for _ in 0..retry.max_retry_count {
-            match self.write(|db| self.attempt(db, base, commit)) {
+            match self.commit_once(base, commit) {
                 Err(error) if error.kind == ErrorKind::Busy => std::thread::sleep(wait),
                 outcome => return outcome,
             }
             wait = Duration::try_from_secs_f64(wait.as_secs_f64() * retry.backoff).unwrap_or(wait);
         }
-        self.write(|db| self.attempt(db, base, commit))
+        self.commit_once(base, commit)
+    }
+
+    fn commit_once(&self, base: &State, commit: &Commit<'_>) -> Result<Committed> {
+        let (receipt, mut sent) =
+            (matches!(self.address(), Address::Server(_)).then(Uuid::new_v4), None);
+        let outcome = self.write(|db| {
+            let (options, head) = self.load_head(db)?;
+            let committed = self.attempt(db, (options, head), base, commit)?;
+            receipt.iter().try_for_each(|receipt| receipts::write(db, head.id, *receipt))?;
+            sent = receipt.map(|receipt| (head.id, receipt, committed.clone()));
+            Ok(committed)
+        });
+        match (outcome, sent) {
+            (Err(error), Some((after, receipt, committed)))
+                if error.kind == ErrorKind::Uncertain =>
+            {
+                match self.has_landed(after, receipt) {
+                    Some(true) => Ok(committed),
+                    Some(false) => Err(Error::new(
+                        ErrorKind::Busy,
+                        format!("the catalog {} failed in mid-commit", self.address()),
+                    )
+                    .hint("nothing was committed; try again")),
+                    None => Err(error),
+                }
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     fn attempt(
         &self,
         db: &mut dyn Backend,
+        (options, head): (Options, Snapshot),
         base: &State,
         commit: &Commit<'_>,
     ) -> Result<Committed> {
-        let (options, head) = (self.load_options(db)?, snapshots::find(db, None)?);
         // As they are, and as the transaction has set them.
         check_attribution(&options, base, commit)?;
         check_attribution(&base.options, base, commit)?;
@@ -149,6 +180,10 @@ fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Re
 pub(crate) fn create_lake(db: &mut dyn Backend, first: &Commit<'_>) -> Result<Committed> {
     layout::create_spec_tables(db)?;
     options::set(db, "version", lake_spec::FORMAT_VERSION)?;
+    if !db.dialect().inlining.is_on() {
+        // So that DuckDB inlines nothing either.
+        options::set(db, "data_inlining_row_limit", "0")?;
+    }
     let nothing = Snapshot {
         id: SnapshotId(-1),
         time: Time(i64::MIN),

@@ -51,7 +51,7 @@ impl Writer<'_> {
         // The count of rows stays, since DuckDB tells by it whether the table's bounds are exact.
         let sql = "UPDATE ducklake_table_stats SET file_size_bytes = (SELECT coalesce(sum(file_size_bytes), 0) \
                    FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL) WHERE table_id = $1";
-        self.db.execute(sql, cells![table]).map(drop)
+        self.db.execute(sql, cells![table])
     }
 
     fn fold_deletes(

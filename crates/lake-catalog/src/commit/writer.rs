@@ -1,12 +1,13 @@
 //! One attempt at writing a snapshot, with the ids that it hands out.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use lake_spec::{ChangeKind, ChangesMade, Result, SnapshotId, Subject, TableId, Time};
 
+use super::stats::TableStats;
 use crate::backend::{Backend, cells};
 use crate::{
-    Change, ChangeSet, Commit, CommitInfo, MappedField, Removal, Snapshot, SnapshotRecord,
+    Change, ChangeSet, Commit, CommitInfo, MappedField, Removal, Snapshot, SnapshotRecord, Source,
 };
 
 pub(super) struct Writer<'a> {
@@ -19,6 +20,9 @@ pub(super) struct Writer<'a> {
     pub(super) ids: HashMap<i64, i64>,
     /// The name mappings written so far, which files of one shape share.
     pub(super) mappings: Vec<(TableId, &'a [MappedField], i64)>,
+    pub(super) stats: BTreeMap<TableId, TableStats>,
+    /// Where each table's new inlined rows go.
+    pub(super) inlined_tables: HashMap<TableId, String>,
 }
 
 impl<'a> Writer<'a> {
@@ -29,7 +33,16 @@ impl<'a> Writer<'a> {
         commit: &'a Commit<'a>,
     ) -> Self {
         let snapshot = Snapshot { id: SnapshotId(head.id.0 + 1), time, ..head };
-        Self { db, commit, snapshot, head, ids: HashMap::new(), mappings: Vec::new() }
+        Self {
+            db,
+            commit,
+            snapshot,
+            head,
+            ids: HashMap::new(),
+            mappings: Vec::new(),
+            stats: BTreeMap::new(),
+            inlined_tables: HashMap::new(),
+        }
     }
 
     pub(super) fn write(&mut self) -> Result<SnapshotRecord> {
@@ -67,7 +80,13 @@ impl<'a> Writer<'a> {
                 | Change::DeleteFiles(_) => Ok(()),
             }?;
         }
-        let changes = changes_made(changes, |id| self.real_id(id))?;
+        std::mem::take(&mut self.stats)
+            .into_iter()
+            .try_for_each(|(table, stats)| stats.write(self.db, table))?;
+        let mut made = changes_made(changes, |id| self.real_id(id))?;
+        if self.db.dialect().identity.is_some() {
+            changes.changes().iter().for_each(|change| warn_off_duckdb(change, &mut made));
+        }
         let snapshot = self.snapshot;
         let Snapshot { id, time, schema_version, next_catalog_id, next_file_id } = snapshot;
         self.db.insert(
@@ -77,9 +96,9 @@ impl<'a> Writer<'a> {
         let CommitInfo { author, message, extra_info } = info.clone();
         self.db.insert(
             "ducklake_snapshot_changes",
-            cells![id, changes.to_string(), author, message, extra_info],
+            cells![id, made.to_string(), author, message, extra_info],
         )?;
-        Ok(SnapshotRecord { snapshot, changes, info: info.clone() })
+        Ok(SnapshotRecord { snapshot, changes: made, info: info.clone() })
     }
 
     pub(super) fn next_catalog_id(&mut self) -> i64 {
@@ -107,6 +126,18 @@ impl<'a> Writer<'a> {
         self.snapshot.schema_version = self.head.schema_version + 1;
         self.snapshot.schema_version
     }
+}
+
+/// On a server, DuckDB commits past us unless our words conflict with its own. It checks an inlined delete
+/// against a flush alone, and a delete file against a compaction alone, and the deleted rows would be back.
+fn warn_off_duckdb(change: &Change, made: &mut ChangesMade) {
+    let Change::Repack(repack) = change else { return };
+    let word = match repack.source {
+        Source::Inlined { .. } => return,
+        Source::Files(_) | Source::Handover(_) => ChangeKind::InlineFlush,
+        Source::Deletes(..) => ChangeKind::MergeAdjacent,
+    };
+    made.add(word, Subject::Id(repack.table.id.0));
 }
 
 /// The changes in the format's own words.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use lake_spec::{ChangeKind, FileId, Result, SnapshotId, Subject, TableId, quote_name};
+use lake_spec::{ChangeKind, FileId, Result, SnapshotId, Subject, TableId};
 
 use super::{note_rewrite, purge, release};
 use crate::backend::{Backend, cells};
 use crate::events::Recorder;
-use crate::{inlined, snapshots, vectors};
+use crate::{inlined, layout, snapshots, vectors};
 
 /// The tables with rows of a table's own. `ducklake_table` comes last, for the sake of its folder.
 const TABLE_PARTS: [&str; 12] = [
@@ -109,7 +109,7 @@ fn release_files(db: &mut dyn Backend, dead: &[TableId], events: &Recorder<'_>) 
 fn remove_table(db: &mut dyn Backend, table: TableId) -> Result<()> {
     let names = inlined::list(db, table)?.into_iter().map(|(name, _)| name);
     for name in names.chain([inlined::deletes_table(table)]) {
-        db.execute(&format!("DROP TABLE IF EXISTS {}", quote_name(&name)), &[])?;
+        layout::drop_table(db, &name)?;
     }
     db.execute(
         "DELETE FROM ducklake_metadata WHERE scope = 'table' AND scope_id = $1",
@@ -117,7 +117,6 @@ fn remove_table(db: &mut dyn Backend, table: TableId) -> Result<()> {
     )?;
     (TABLE_PARTS.iter()).try_for_each(|part| {
         db.execute(&format!("DELETE FROM ducklake_{part} WHERE table_id = $1"), cells![table])
-            .map(drop)
     })
 }
 
@@ -136,5 +135,5 @@ fn remove_definitions(db: &mut dyn Backend) -> Result<()> {
         db.execute(&format!("DELETE FROM ducklake_{part} WHERE {key} NOT IN (SELECT {key} FROM ducklake_{whole})"), &[])?;
     }
     let sql = "DELETE FROM ducklake_metadata WHERE scope = 'schema' AND scope_id NOT IN (SELECT schema_id FROM ducklake_schema)";
-    db.execute(sql, &[]).map(drop)
+    db.execute(sql, &[])
 }

@@ -174,7 +174,7 @@ impl Deletion {
                 }
                 let detail = format!("Deleted {} that no commit took", files(names.len()));
                 let event = events.record(db, "deleted", events.with_reason(detail))?;
-                layout::create_table(db, DELETED_ORPHANS, "event_id file_name:varchar")?;
+                layout::create_own_table(db, DELETED_ORPHANS)?;
                 names
                     .iter()
                     .try_for_each(|name| db.insert(DELETED_ORPHANS, cells![event, name.as_str()]))

@@ -6,7 +6,7 @@ use lake_spec::{Column, ColumnId, ColumnStats, Result, TableId, Value, quote_nam
 
 use super::expire::unseen;
 use crate::backend::{Backend, Cell, cells};
-use crate::inlined;
+use crate::{commit, inlined};
 
 pub(super) fn inlined_values(db: &mut dyn Backend) -> Result<()> {
     let sql = "SELECT table_id, table_name, schema_version FROM ducklake_inlined_data_tables";
@@ -126,8 +126,6 @@ fn forget_bounds(
     if gone.into_iter().all(is_harmless) { Ok(()) } else { drop_stats(db, table, column) }
 }
 
-/// With no row, nothing is known of a column, which is always true.
 fn drop_stats(db: &mut dyn Backend, table: TableId, column: &Column) -> Result<()> {
-    let sql = "DELETE FROM ducklake_table_column_stats WHERE table_id = $1 AND column_id = $2";
-    column.leaves().iter().try_for_each(|leaf| db.execute(sql, cells![table, leaf.id]).map(drop))
+    column.leaves().iter().try_for_each(|leaf| commit::forget_stats(db, table, leaf.id))
 }

@@ -181,6 +181,6 @@ pub(crate) fn note_rewrite(
     table: TableId,
     snapshot: SnapshotId,
 ) -> Result<()> {
-    layout::create_table(db, REWRITES, "table_id snapshot_id")?;
+    layout::create_own_table(db, REWRITES)?;
     db.insert(REWRITES, cells![table, snapshot])
 }

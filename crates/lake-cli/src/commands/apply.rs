@@ -95,7 +95,11 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             tell(format_args!("Dry run for {}: {counts}", args.table));
         }
         None => {
-            tell(format_args!("Applied {} to {}: {counts}", args.file.display(), args.table));
+            tell(format_args!(
+                "Applied {} to {}: {counts}",
+                lake_engine::text::shown(&args.file),
+                args.table
+            ));
             confirm(&commit);
         }
     }

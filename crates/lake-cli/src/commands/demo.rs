@@ -42,7 +42,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         .hint("name a new one"));
     }
     // The slash makes a folder of any name.
-    let lake = global.create(&folder.join(""), Some("Data Manager")).await?;
+    let lake = global.create(&folder.join(""), |options| options.author("Data Manager")).await?;
     tell(format_args!("Created a lake in {0}\n\n$ cd {0}", folder.display()));
     // The scripts find the transfer from there.
     std::env::set_current_dir(&folder)?;

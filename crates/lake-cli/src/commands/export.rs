@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use lake_engine::WriteOptions;
+use lake_engine::{WriteOptions, text};
 
 use crate::failure::Result;
 use crate::global::Global;
@@ -12,13 +12,13 @@ pub(crate) struct Args {
     /// The table, as NAME or SCHEMA.NAME
     table: String,
 
-    /// A .csv, .tsv or .parquet file; Parquet keeps the labels
+    /// A .csv, .tsv or .parquet file, local or in an object store; Parquet keeps the labels
     file: PathBuf,
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let rows =
         global.reader().await?.export(&args.table, &args.file, &WriteOptions::default()).await?;
-    tell(format_args!("Wrote {} to {}", count(rows, "row"), args.file.display()));
+    tell(format_args!("Wrote {} to {}", count(rows, "row"), text::shown(&args.file)));
     Ok(())
 }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use lake_engine::{
-    AddFilesOptions, Format, ImportMode, Imported, TableName, Transaction, find_files,
+    AddFilesOptions, Format, ImportMode, Imported, Session, TableName, Transaction, text,
 };
 
 use super::reading::Reading;
@@ -12,7 +12,7 @@ use crate::output::{confirm, count, tell, tell_notes};
 /// Load SAS transport, CSV and Parquet files into tables, as one commit
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Files or patterns; each file goes to a table of its name, in lower case
+    /// Files, patterns or URLs; each file goes to a table of its name, in lower case
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
 
@@ -63,7 +63,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let mut retries = session.retries();
     let (loads, commit) = loop {
         let (mut transaction, mut loads) = (session.begin(), Vec::new());
-        for (path, table, mode) in plan(&args)? {
+        for (path, table, mode) in plan(&session, &args).await? {
             let imported = load(&mut transaction, &args, &path, &table, mode).await?;
             tell_notes(&imported.notes);
             loads.push((path, table, imported));
@@ -81,7 +81,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         let into = if args.in_place { "in" } else { "into" };
         tell(format_args!(
             "{verb} {} {into} {table}: {}{labels}",
-            path.display(),
+            text::shown(&path),
             count(rows, "row")
         ));
     }
@@ -107,11 +107,16 @@ async fn load(
     Ok(transaction.import(path, table, mode, &options).await?)
 }
 
-fn plan(args: &Args) -> Result<Vec<(PathBuf, TableName, ImportMode)>> {
+async fn plan(session: &Session, args: &Args) -> Result<Vec<(PathBuf, TableName, ImportMode)>> {
     let mut plan: Vec<(PathBuf, TableName, ImportMode)> = Vec::new();
     for pattern in &args.files {
-        for path in find_files(pattern)? {
-            let by_name = || TableName::new(&args.schema, Format::file_stem(&path).to_lowercase());
+        for path in session.find_files(pattern).await? {
+            let by_name = || {
+                TableName::new(
+                    &args.schema,
+                    Format::file_stem(text::shown(&path).as_ref()).to_lowercase(),
+                )
+            };
             let table = args.into.as_ref().map_or_else(by_name, TableName::from);
             let mode = match (args.mode, plan.iter().find(|earlier| earlier.1 == table)) {
                 (Mode::Create, None) => ImportMode::Create,
@@ -119,8 +124,8 @@ fn plan(args: &Args) -> Result<Vec<(PathBuf, TableName, ImportMode)>> {
                 (Mode::Create | Mode::Replace, Some((earlier, ..))) if args.into.is_none() => {
                     return Err(Failure::usage(format!(
                         "{} and {} would both become {table}",
-                        earlier.display(),
-                        path.display()
+                        text::shown(earlier),
+                        text::shown(&path)
                     ))
                     .hint("import them apart, or together with --into"));
                 }

@@ -7,17 +7,28 @@ use crate::output::tell;
 /// Create a lake
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A folder, or a catalog file that ends in .sqlite or .db [default: --lake, or the current folder]
+    /// A folder, a catalog file that ends in .sqlite or .db, postgres://… or mysql://… [default: --lake, or the current folder]
     location: Option<PathBuf>,
+
+    /// Encrypt each data file, with a key of its own that the catalog keeps
+    #[arg(long)]
+    encrypted: bool,
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let location = args.location.or_else(|| global.location()).unwrap_or_else(|| ".".into());
     let was_there = global.data_path.as_ref().is_some_and(|path| Path::new(path).exists());
-    let info = global.create(&location, None).await?.latest().info().await?;
+    let info = global
+        .create(&location, |options| options.encrypted(args.encrypted))
+        .await?
+        .latest()
+        .info()
+        .await?;
     tell(format_args!(
-        "Created a lake with the catalog {} and its data in {}",
-        info.catalog, info.data_path
+        "Created {} lake with the catalog {} and its data in {}",
+        if info.encrypted { "an encrypted" } else { "a" },
+        info.catalog,
+        info.data_path
     ));
     if was_there {
         tell(

@@ -3,6 +3,7 @@
 use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 
+use lake_engine::text::may_hold_secret;
 use rustyline::history::{FileHistory, History};
 
 use crate::output::tell;
@@ -53,48 +54,4 @@ fn location() -> Option<PathBuf> {
         .filter(|folder| folder.is_absolute())
         .or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
     Some(state.join("lake").join("history"))
-}
-
-/// By the text alone, since a statement that is mistyped or commented out has its secret too.
-fn may_hold_secret(entry: &str) -> bool {
-    let entry = entry.to_lowercase();
-    let follows = |first: &str, later: &[&str]| {
-        let words = entry.split(|c: char| !c.is_alphanumeric());
-        words.skip_while(|word| *word != first).any(|word| later.contains(&word))
-    };
-    let has_password = |address: &str| {
-        let address = address.split(['\'', '\n']).next().unwrap_or_default();
-        address.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-    };
-    follows("create", &["secret"])
-        || follows("attach", &["password", "passwd", "pwd", "sslpassword", "secret", "token"])
-        || entry.contains("password=")
-        || entry.replace("''", "").split("://").skip(1).any(has_password)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn secrets_are_recognised() {
-        for entry in [
-            "CREATE SECRET (TYPE s3, KEY_ID 'a');",
-            "SELECT 1; create or replace persistent\n/* s3 */ secret s (TYPE s3);",
-            "ATTACH 'ducklake:postgres:dbname=x Password = y' AS o;",
-            "ATTACH 'ducklake:mysql:db=x passwd=y' AS o;",
-            "ATACH 'ducklake:postgres:password=y';",
-            "-- ATTACH 'postgres://me:it''s/y@db/x' AS o;",
-        ] {
-            assert!(may_hold_secret(entry), "{entry}");
-        }
-        for entry in [
-            "ATTACH 'ducklake:postgres://me@db:5432/x' AS o;",
-            "ATTACH 'ducklake:sqlite:other.db';",
-            "SELECT secret, password FROM users;",
-            "CREATE TABLE secretary (a INT);",
-        ] {
-            assert!(!may_hold_secret(entry), "{entry}");
-        }
-    }
 }

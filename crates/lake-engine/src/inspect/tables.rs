@@ -112,8 +112,8 @@ impl Reader {
         let scope = self.scope().await?;
         let option = |key| scope.state.options.of_lake(key).map(str::to_owned);
         Ok(LakeInfo {
-            catalog_type: "sqlite".into(),
-            catalog: scope.lake.0.path.display().to_string(),
+            catalog_type: scope.lake.0.catalog.address().kind().into(),
+            catalog: scope.lake.0.name.clone(),
             data_path: scope.lake.0.data.root.clone(),
             format_version: option("version").unwrap_or_default(),
             created_by: option("created_by"),

@@ -11,7 +11,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lake_catalog::Requirement;
-use lake_formats::Source;
 use lake_spec::arrow::schema;
 
 pub(crate) use self::judge::Fate;
@@ -156,10 +155,10 @@ impl Transaction {
             if options.dry_run { self.catalogs().await } else { self.start_write().await }?;
         let (scope, local) = catalogs.find_relation(&name.0)?;
         let expected = scope.table(&local)?.columns.clone();
-        self.settings.files.admit(&path.to_string_lossy())?;
-        self.has_read_pipe |= !path.is_file();
-        let thing = format!("cannot apply {}", path.display());
-        let source = blocking(move || Source::open(&path, &read, &expected)).await?;
+        let gate = self.settings.files.clone();
+        self.has_read_pipe |= crate::storage::is_pipe(&path);
+        let thing = format!("cannot apply {}", crate::text::shown(&path));
+        let source = blocking(move || gate.open(&path, &read, &expected)).await?;
         let rows = self.end_write(source.batches()?);
         let applied =
             self.apply(name, Rows::from_blocking(schema(&source.columns), rows), options).await;

@@ -3,18 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use lake_catalog::{Change, Deletion, ELSEWHERE};
 use lake_spec::{FileId, Time, file_name};
 use uuid::Uuid;
 
 use super::{Cutoff, Maintained, Maintenance, count};
-use crate::data_path::ID_KEY;
 use crate::location::CATALOG_FILE;
 use crate::progress::Meter;
 use crate::scope::Scope;
-use crate::storage::{Download, Found, Object};
-use crate::{Error, Lake, Result, Retries};
+use crate::storage::{Download, Found, Object, delete_all};
+use crate::{Error, ErrorKind, Lake, Result, Retries};
 
 pub(super) const OPTION: &str = "delete_older_than";
 /// While a transaction is open, a file of this age may still be its own.
@@ -153,11 +151,11 @@ impl Maintenance {
 
         let catalogs = found
             .iter()
-            .filter(|file| file_name(&file.path) == CATALOG_FILE && *lake.0.path != *file.path);
+            .filter(|file| file_name(&file.path) == CATALOG_FILE && lake.0.name != file.path);
         let inner_lakes: Vec<_> =
             catalogs.map(|file| file.path.trim_end_matches(CATALOG_FILE).to_owned()).collect();
         let (mut left, mut doomed) = (Left::default(), Vec::new());
-        for Found { path, object, modified } in
+        for Found { path, object, modified, .. } in
             found.into_iter().filter(|file| !known.contains(file_name(&file.path)))
         {
             let may_be_open =
@@ -235,24 +233,13 @@ pub(crate) fn is_lake_name(path: &str) -> bool {
 
 async fn has_own_id(lake: &Lake, object: &Object, is_shared: bool) -> Result<bool> {
     let Some(size) = object.size().await? else { return Ok(false) };
-    let Ok(layout) = Download::new(object.clone(), size, None).layout().await else {
-        return Ok(false);
-    };
-    let metadata = layout.reader_metadata();
-    let mut pairs = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-    let id =
-        pairs.find(|pair| pair.key == ID_KEY).and_then(|pair| pair.value.as_ref()?.parse().ok());
-    Ok(id.is_some_and(|id| lake.0.data.owns(id, is_shared)))
+    match Download::new(object.clone(), size, None).lake_id().await {
+        Err(error) if error.kind() == ErrorKind::Io && object.local_path().is_none() => Err(error),
+        id => Ok(id.ok().flatten().is_some_and(|id| lake.0.data.owns(id, is_shared))),
+    }
 }
 
 async fn delete(lake: &Lake, files: &[(String, Object)]) -> Result<()> {
     let meter = Meter::new(lake, "Deleting files", files.len() as u64);
-    let meter = &meter;
-    let delete = |(path, object): (String, Object)| async move {
-        object.delete().await.map_err(|error| error.context(format!("cannot delete {path}")))?;
-        object.remove_empty_partition().await;
-        meter.advance(1);
-        Ok(())
-    };
-    stream::iter(files.to_vec()).map(delete).buffer_unordered(8).try_collect().await
+    delete_all(files.to_vec(), &|| meter.advance(1)).await
 }

@@ -92,13 +92,14 @@ impl Deletes {
 }
 
 async fn read(file: &DeleteFile, storage: &Storage, deletes: &mut Deletes) -> Result<()> {
-    let mut download = Download::new(storage.locate(&file.path)?, file.size, file.footer_size);
+    let download = Download::new(storage.locate(&file.path)?, file.size, file.footer_size);
     if file.is_deletion_vector {
         *deletes.0.entry(file.begin_snapshot).or_default() |=
             deletion_vector(&download.all().await?)
                 .ok_or_else(|| Error::corrupt("it is not a whole deletion vector"))?;
         return Ok(());
     }
+    let mut download = download.with_key(file.encryption_key.as_ref())?;
     let layout = download.layout().await?;
     let metadata = layout.reader_metadata();
     if layout.columns.len() <= POSITION_COLUMN {

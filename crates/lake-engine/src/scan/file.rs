@@ -79,11 +79,9 @@ pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
 }
 
 async fn open(request: Request, file: DataFile) -> Result<Batches> {
-    if file.is_encrypted {
-        return Err(Error::unsupported("it is encrypted, and encrypted lakes are not supported"));
-    }
-    let mut download =
-        Download::new(request.lake.0.storage.locate(&file.path)?, file.size, file.footer_size);
+    let object = request.lake.0.storage.locate(&file.path)?;
+    let mut download = Download::new(object, file.size, file.footer_size)
+        .with_key(file.encryption_key.as_ref())?;
     let mut layout = download.layout().await?;
     file_columns::identify(&mut layout.columns, &file)?;
     let mut groups = choose_row_groups(&request, &file, &layout)?;

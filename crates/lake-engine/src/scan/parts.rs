@@ -121,6 +121,7 @@ impl LakeTable {
             record_count: file.record_count,
             size: file.size,
             footer_size: Some(file.footer_size),
+            encryption_key: file.encryption_key.clone(),
             row_id_start: Some(first_id),
             mapping: file.mapping.clone(),
             partition: partition.filter(|(key, _)| holds(key)).collect(),

@@ -6,7 +6,7 @@ use lake_spec::{same_name, sql_name};
 
 use super::files::flag;
 use crate::catalogs::{Catalogs, Place};
-use crate::data_path::real_path;
+use crate::data_path::{absolute_folder, real_folder};
 use crate::names::{DEFAULT_SCHEMA, TEMPORARY_CATALOG};
 use crate::settings::Attached;
 use crate::write::Existing;
@@ -15,6 +15,8 @@ use crate::{At, Error, ErrorKind, Result, Transaction};
 #[derive(Default)]
 pub(super) struct AttachOptions {
     data_path: Option<String>,
+    metadata_schema: Option<String>,
+    encrypted: bool,
     overrides_data_path: bool,
     read_only: bool,
     must_exist: bool,
@@ -29,6 +31,8 @@ impl AttachOptions {
         let flag = || flag(&value).ok_or_else(invalid);
         match name {
             "data_path" => self.data_path = Some(value),
+            "metadata_schema" => self.metadata_schema = Some(value),
+            "encrypted" => self.encrypted = flag()?,
             "override_data_path" => self.overrides_data_path = flag()?,
             "read_only" | "readonly" => self.read_only = flag()?,
             "read_write" => self.read_only = !flag()?,
@@ -45,7 +49,7 @@ impl AttachOptions {
             "type" if same_name(&value, "ducklake") => {}
             _ => {
                 return Err(Error::unsupported(format!("the ATTACH option {} is not supported", name.to_ascii_uppercase())).with_hint(
-                    "the options are DATA_PATH, OVERRIDE_DATA_PATH, READ_ONLY, SNAPSHOT_VERSION, SNAPSHOT_TIME and CREATE_IF_NOT_EXISTS",
+                    "the options are DATA_PATH, OVERRIDE_DATA_PATH, METADATA_SCHEMA, ENCRYPTED, READ_ONLY, SNAPSHOT_VERSION, SNAPSHOT_TIME and CREATE_IF_NOT_EXISTS",
                 ));
             }
         }
@@ -61,7 +65,9 @@ pub(super) async fn attach(
     options: AttachOptions,
 ) -> Result<()> {
     let settings = &transaction.settings;
-    let path = location.trim_start_matches("ducklake:").trim_start_matches("sqlite:");
+    let shown = crate::text::shown(location);
+    let path = shown.split("?metadata_schema").next().unwrap_or_default();
+    let path = path.trim_start_matches("ducklake:").trim_start_matches("sqlite:");
     settings.files.check_open()?;
     let name = alias.unwrap_or_else(|| {
         Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into()
@@ -85,7 +91,9 @@ pub(super) async fn attach(
         _ => {}
     }
     let read_only = options.read_only || options.at.is_some() || settings.options.read_only;
-    let plain = settings.options.clone().read_only(read_only);
+    let plain = settings.options.clone().read_only(read_only).encrypted(options.encrypted);
+    let plain =
+        options.metadata_schema.iter().fold(plain, |open, schema| open.metadata_schema(schema));
     let with_path = options.data_path.iter().fold(plain.clone(), |open, path| open.data_path(path));
     let opened =
         if options.overrides_data_path { &with_path } else { &plain }.clone().open(location).await;
@@ -98,7 +106,7 @@ pub(super) async fn attach(
     };
     // Files written under another path would be lost to everyone else.
     if let Some(given) = &options.data_path
-        && real_path(Path::new(given))? != real_path(Path::new(&lake.0.data.root))?
+        && real_folder(&absolute_folder(given)?)? != real_folder(&lake.0.data.root)?
     {
         return Err(Error::invalid(format!(
             "this lake keeps its data in {}, and not in {given}",

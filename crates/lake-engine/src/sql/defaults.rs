@@ -24,7 +24,7 @@ fn bind(expr: &Expr) -> Result<(Typed, bool)> {
     let catalogs = Catalogs::new(Vec::new(), Place::main_of(CATALOG_NAME));
     let planner = Planner::new(
         catalogs,
-        FileGate { is_open: false },
+        FileGate { is_open: false, storage: Default::default() },
         Params::new(),
         SystemTime::now().into(),
     );

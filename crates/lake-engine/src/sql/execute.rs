@@ -12,7 +12,7 @@ use super::planner::Planner;
 use super::syntax::ast::Expr;
 use super::syntax::command::{Command, Definition, Name, ObjectKind, Setting};
 use super::{
-    Span, Statement, alter, create, edit, explain, files, insert, maintenance, procedures,
+    Span, Statement, alter, create, edit, explain, files, insert, maintenance, procedures, secrets,
 };
 use crate::catalogs::Catalogs;
 use crate::names::TEMPORARY_CATALOG;
@@ -57,7 +57,7 @@ async fn run(
     };
     let planner = &Planner::new(
         catalogs,
-        transaction.settings.files,
+        transaction.settings.files.clone(),
         statement.params.clone(),
         transaction.now(),
     );
@@ -116,13 +116,22 @@ async fn run(
             .map_err(|error| error.at(name.span))?
         }
         Command::CopyTo { query, path, options } => {
-            let (path, mut chosen) =
-                (transaction.settings.files.admit(&path)?, WriteOptions::default());
+            transaction.settings.files.check_open()?;
+            let mut chosen = WriteOptions::default();
             apply(planner, options, |name, value| files::copy_option(&mut chosen, name, value))
                 .await?;
             let rows = planner.query(query).await?.run().await?;
             let lakes = catalogs.scopes.iter().map(|scope| scope.lake.clone()).collect();
-            outcome.rows_written = Some(export::write(lakes, rows, path, &chosen).await?);
+            outcome.rows_written = Some(
+                export::write(
+                    lakes,
+                    &transaction.settings.files.storage,
+                    rows,
+                    path.as_ref(),
+                    &chosen,
+                )
+                .await?,
+            );
         }
         Command::Call { procedure, name, args } => {
             let called = procedures::call(transaction, planner, procedure, name, args).await;
@@ -155,6 +164,10 @@ async fn run(
             transaction.settings.current =
                 attach::place(catalogs, &name.parts).map_err(|error| error.at(name.span))?
         }
+        Command::CreateSecret { name, existing, options } => {
+            secrets::create(transaction, planner, (name, existing), options).await?
+        }
+        Command::DropSecret { name, if_exists } => secrets::drop(transaction, &name, if_exists)?,
         Command::Load => {}
     }
     transaction.has_read_pipe |= planner.files.has_read_pipe.load(Ordering::Relaxed);

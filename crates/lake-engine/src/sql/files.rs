@@ -59,12 +59,11 @@ impl Files {
     }
 
     fn open(&self, pattern: &str, options: &ReadOptions) -> Result<Vec<Arc<Source>>> {
-        self.gate.admit(pattern)?;
         let mut sources: Vec<Arc<Source>> = Vec::new();
-        for path in crate::find_files(pattern)? {
-            self.has_read_pipe.fetch_or(!path.is_file(), Ordering::Relaxed);
+        for path in self.gate.find(pattern)? {
+            self.has_read_pipe.fetch_or(crate::storage::is_pipe(&path), Ordering::Relaxed);
             let first = sources.first().map_or(&[][..], |first| &first.columns);
-            let source = Source::open(&path, options, first)?;
+            let source = self.gate.open(&path, options, first)?;
             let shape = |columns: &[Column]| {
                 columns.iter().map(|c| (fold(&c.name), c.sql_type())).collect::<Vec<_>>()
             };

@@ -22,6 +22,7 @@ mod planner;
 mod procedures;
 mod running;
 mod safeguards;
+mod secrets;
 mod shared;
 mod sort_keys;
 mod statement;

@@ -69,7 +69,10 @@ impl Planner {
 
     /// For SQL that the library itself runs on one lake.
     pub(super) fn of(scope: &Scope) -> Self {
-        let (gate, now) = (FileGate { is_open: true }, std::time::SystemTime::now().into());
+        let (gate, now) = (
+            FileGate { is_open: true, storage: scope.lake.0.storage.clone() },
+            std::time::SystemTime::now().into(),
+        );
         Self::new(Catalogs::of(scope), gate, Params::new(), now)
     }
 

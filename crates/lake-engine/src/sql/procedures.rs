@@ -9,7 +9,7 @@ use super::syntax::command::Procedure;
 use crate::runtime::blocking;
 use crate::{
     AddFilesOptions, Amendment, Error, ImportMode, OptionScope, Outcome, Result, RowCounts,
-    Transaction, find_files,
+    Transaction,
 };
 
 pub(super) async fn call(
@@ -48,7 +48,7 @@ pub(super) async fn call(
             transaction.writable(&scope.name)?.set_option(&key, value.as_deref(), &of)?;
         }
         Procedure::AddDataFiles => {
-            let (name, gate) = (table(&mut args)?, transaction.settings.files);
+            let (name, gate) = (table(&mut args)?, transaction.settings.files.clone());
             let patterns = patterns(args.next("the files")?.0)?;
             let is_new =
                 args.named_flag("create_table")? == Some(true) && !scope.has_relation(&name);
@@ -59,10 +59,7 @@ pub(super) async fn call(
             };
             args.finish()?;
             let find = move || -> Result<Vec<_>> {
-                patterns
-                    .iter()
-                    .map(|pattern| gate.admit(pattern).and_then(|_| find_files(pattern)))
-                    .collect()
+                patterns.iter().map(|pattern| gate.find(pattern)).collect()
             };
             let (paths, mode) = (
                 blocking(find).await?.concat(),

@@ -11,6 +11,7 @@ use super::syntax::command::{Command, Procedure};
 use super::syntax::tokens::{Token, tokenize};
 use super::syntax::{Parser, Span};
 use crate::position::line_ends;
+use crate::text::may_hold_secret;
 use crate::{Error, Params, Result};
 
 /// One SQL statement. Its syntax is checked when it runs, so that those before it run first.
@@ -97,9 +98,19 @@ impl Statement {
             Command::Call { procedure, .. } => procedure != Procedure::SetCommitMessage,
             other => matches!(other, Command::Insert(_) | Command::Edit(_)),
         };
-        VERBS.split(' ').any(|word| self.starts_with(word))
+        (VERBS.split(' ').any(|word| self.starts_with(word)) && !self.is_about_secret())
             || ((self.starts_with("with") || self.starts_with("call"))
                 && self.parse().is_ok_and(writes))
+    }
+
+    fn is_about_secret(&self) -> bool {
+        let is_before = |token: &Token| {
+            "create drop or replace persistent temporary temp".split(' ').any(|word| token.is(word))
+        };
+        self.tokens
+            .iter()
+            .find(|(token, _)| !is_before(token))
+            .is_some_and(|(token, _)| token.is("secret"))
     }
 
     /// Whether it is `ATTACH`.
@@ -152,7 +163,15 @@ impl Statement {
 
     /// Gives an error its line and column.
     pub(super) fn locate(&self, error: Error) -> Error {
-        error.in_script(&self.script)
+        let start = self.tokens.first().map_or(0, |(_, span)| span.start);
+        let own = self.tokens.last().and_then(|(_, span)| self.script.get(start..span.end));
+        match error.message().split_once(", found ") {
+            Some((expected, _)) if own.is_some_and(may_hold_secret) => {
+                error.clone().with_message(expected)
+            }
+            _ => error,
+        }
+        .in_script(&self.script)
     }
 }
 

@@ -7,12 +7,18 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use lake_formats::parquet::{Layout, explain};
+use lake_spec::EncryptionKey;
+use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use tokio::sync::OnceCell;
+use uuid::Uuid;
 
-use super::{Object, store_error};
+use super::Object;
+use super::encryption::{self, Cipher};
+use crate::data_path::ID_KEY;
 use crate::{Error, ErrorKind, Result};
 
 /// Reads ranges of a file whose size the catalog gave, so that no request has to ask for it.
@@ -20,6 +26,9 @@ pub(crate) struct Download {
     object: Object,
     size: u64,
     footer_size: Option<usize>,
+    cipher: Option<Cipher>,
+    /// From a web server that serves no ranges.
+    whole: OnceCell<Bytes>,
 }
 
 impl Download {
@@ -28,7 +37,61 @@ impl Download {
             object,
             size: size.unsigned_abs(),
             footer_size: footer_size.and_then(|size| size.try_into().ok()),
+            cipher: None,
+            whole: OnceCell::new(),
         }
+    }
+
+    /// Parquet's readers then get plain bytes.
+    pub(crate) fn with_key(self, key: Option<&EncryptionKey>) -> Result<Self> {
+        Ok(Self { cipher: key.map(Cipher::new).transpose()?, ..self })
+    }
+
+    /// The id of the lake that wrote it, encrypted or not.
+    pub(crate) async fn lake_id(&mut self) -> Result<Option<Uuid>> {
+        if let Some(tail) = self.encrypted_tail().await? {
+            return Ok(encryption::lake_id(&tail));
+        }
+        let metadata = self.layout().await?.reader_metadata();
+        let mut pairs =
+            metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        Ok(pairs.find(|pair| pair.key == ID_KEY).and_then(|pair| pair.value.as_ref()?.parse().ok()))
+    }
+
+    /// How many of the last bytes hold the footer, its length and the magic word, or most likely do.
+    fn tail_size(&self) -> usize {
+        self.footer_size.map_or(64 << 10, |size| size.saturating_add(8))
+    }
+
+    /// What stands in the footer's place, or `None` if the file is not encrypted.
+    async fn encrypted_tail(&self) -> Result<Option<Bytes>> {
+        let last = self.range(self.size.saturating_sub(self.tail_size() as u64)..self.size).await?;
+        let Some((known, length)) =
+            last.strip_suffix(encryption::MAGIC).and_then(<[u8]>::split_last_chunk)
+        else {
+            return Ok(None);
+        };
+        let length = u32::from_le_bytes(*length);
+        Ok(Some(match known.len().checked_sub(length as usize) {
+            Some(start) => last.slice(start..known.len()),
+            None => {
+                self.range((self.size - 8).saturating_sub(length.into())..self.size - 8).await?
+            }
+        }))
+    }
+
+    async fn get_ranges(&self, ranges: &[Range<u64>]) -> object_store::Result<Vec<Bytes>> {
+        let (store, key) = (&self.object.store.inner, &self.object.key);
+        if !self.whole.initialized() {
+            match store.get_ranges(key, ranges).await {
+                Err(object_store::Error::NotSupported { .. }) => {}
+                outcome => return outcome,
+            }
+        }
+        let whole =
+            self.whole.get_or_try_init(|| async { store.get(key).await?.bytes().await }).await?;
+        let within = |place: u64| whole.len().min(place as usize);
+        Ok(ranges.iter().map(|range| whole.slice(within(range.start)..within(range.end))).collect())
     }
 
     pub(crate) async fn all(&self) -> Result<Bytes> {
@@ -59,7 +122,7 @@ impl Download {
         if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
             return Err(cut_short());
         }
-        match self.object.store.get_ranges(&self.object.key, ranges).await {
+        match self.get_ranges(ranges).await {
             Ok(parts)
                 if parts
                     .iter()
@@ -70,12 +133,13 @@ impl Download {
             }
             Ok(_) => Err(cut_short()),
             Err(error) => {
-                let actual = self.object.local_path().and_then(|path| path.metadata().ok());
-                Err(if actual.is_some_and(|file| file.len() < self.size) {
-                    cut_short()
-                } else {
-                    store_error(&error)
-                })
+                let is_short = match self.object.local_path() {
+                    Some(path) => path.metadata().is_ok_and(|file| file.len() < self.size),
+                    None => ["status code: 416", "Wanted range", "but got"]
+                        .iter()
+                        .any(|sign| error.to_string().contains(sign)),
+                };
+                Err(if is_short { cut_short() } else { self.object.explain(&error) })
             }
         }
     }
@@ -92,9 +156,13 @@ impl AsyncFileReader for Download {
         ranges: Vec<Range<u64>>,
     ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
         async move {
-            self.ranges(&ranges)
-                .await
-                .map_err(|error| ParquetError::External(Box::new(error.cause)))
+            let parts = self.ranges(&ranges).await.map_err(external)?;
+            // With no page index, what is asked for is whole column chunks.
+            let Some(cipher) = &self.cipher else { return Ok(parts) };
+            parts
+                .iter()
+                .map(|chunk| cipher.open_chunk(chunk).map(Bytes::from).map_err(external))
+                .collect()
         }
         .boxed()
     }
@@ -103,10 +171,27 @@ impl AsyncFileReader for Download {
         &'a mut self,
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
-        // The footer is followed by its length and the magic word.
-        let hint = self.footer_size.map_or(64 << 10, |size| size.saturating_add(8));
-        let (reader, size) =
-            (ParquetMetaDataReader::new().with_prefetch_hint(Some(hint)), self.size);
-        async move { reader.load_and_finish(self, size).await.map(Arc::new) }.boxed()
+        async move {
+            let Some(cipher) = &self.cipher else {
+                let (reader, size) = (
+                    ParquetMetaDataReader::new().with_prefetch_hint(Some(self.tail_size())),
+                    self.size,
+                );
+                return reader.load_and_finish(self, size).await.map(Arc::new);
+            };
+            let tail = self.encrypted_tail().await.map_err(external)?;
+            let tail = tail.ok_or_else(|| {
+                Error::corrupt(
+                    "it is damaged, or not encrypted though the catalog has a key for it",
+                )
+            });
+            let footer = tail.and_then(|tail| cipher.open_footer(&tail)).map_err(external)?;
+            ParquetMetaDataReader::decode_metadata(&footer).map(Arc::new)
+        }
+        .boxed()
     }
+}
+
+fn external(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error.cause))
 }

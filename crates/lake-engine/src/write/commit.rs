@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use lake_catalog::{Change, CommitInfo, Committed, Removal, RetryPolicy};
 use lake_spec::SnapshotId;
 
@@ -21,12 +22,15 @@ impl Pending {
         if scope.changes.changes().is_empty() {
             return Ok(Committed { record: None, events: Vec::new() });
         }
+        let needed: HashSet<_> = scope.changes.changes().iter().flat_map(Change::paths).collect();
+        let checks: Vec<_> = files
+            .iter()
+            .filter(|(path, _)| needed.contains(path))
+            .map(|(_, file)| file.check_is_there())
+            .collect();
+        stream::iter(checks).buffer_unordered(16).try_collect::<()>().await?;
         // The files go with the work: if this future is dropped, the commit may still land.
         blocking(move || {
-            let needed: HashSet<_> =
-                scope.changes.changes().iter().flat_map(Change::paths).collect();
-            (files.iter().filter(|(path, _)| needed.contains(path)))
-                .try_for_each(|(_, file)| file.check_is_there())?;
             let (lake, redated) = (&scope.lake.0, RefCell::new(Vec::new()));
             let redate = |file, snapshot| {
                 let unknown =

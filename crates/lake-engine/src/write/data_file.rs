@@ -157,6 +157,7 @@ impl DataFileWriter {
             record_count: self.record_count,
             size: file.size,
             footer_size: file.footer_size,
+            encryption_key: file.encryption_key,
             stats: self.stats.finish(),
             column_sizes: leaves.map(|(leaf, column)| (column.id, bytes_of(leaf))).collect(),
             has_row_ids: self.has_row_ids,

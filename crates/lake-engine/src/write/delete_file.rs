@@ -51,6 +51,7 @@ impl DeleteList {
             delete_count: all.len().cast_signed(),
             size: file.size,
             footer_size: file.footer_size,
+            encryption_key: file.encryption_key,
             partial_max: self.is_dated().then_some(snapshot),
         };
         Ok((new, file.guard))

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use lake_catalog::Table;
 use lake_formats::parquet::{Encoder, Purpose, properties};
-use lake_spec::Column;
+use lake_spec::{Column, EncryptionKey};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 
 use crate::data_path::ID_KEY;
 use crate::runtime::blocking;
 use crate::scope::Scope;
-use crate::storage::{Claim, Uncommitted, Upload};
+use crate::storage::{Claim, Sealer, Uncommitted, Upload};
 use crate::{Error, Lake, Result};
 
 pub(super) struct FileSettings {
@@ -24,11 +24,11 @@ pub(super) struct FileSettings {
     properties: WriterPropertiesBuilder,
     pub(super) target_size: usize,
     pub(super) has_hive_folders: bool,
+    is_encrypted: bool,
 }
 
 impl FileSettings {
     pub(super) async fn new(scope: &Scope, table: &Arc<Table>) -> Result<Arc<Self>> {
-        scope.check_not_encrypted()?;
         let lake = scope.lake.clone();
         let claim = blocking(move || {
             lake.0.data.check_is_own()?;
@@ -50,14 +50,17 @@ impl FileSettings {
         if scope.option::<String>(table, "parquet_version")?.as_deref() == Some("V2") {
             builder = builder.set_writer_version(WriterVersion::PARQUET_2_0);
         }
+        let is_encrypted = scope.is_encrypted();
         Ok(Arc::new(Self {
             lake: scope.lake.clone(),
             table: Arc::clone(table),
             folder: scope.folder_of(table)?,
             claim,
-            properties: builder,
+            properties: if is_encrypted { Sealer::restrict(builder) } else { builder },
             target_size: scope.target_file_size(table)?,
-            has_hive_folders: scope.option(table, "hive_file_pattern")?.unwrap_or(true),
+            // The name of such a folder is a value.
+            has_hive_folders: scope.option(table, "hive_file_pattern")?.unwrap_or(!is_encrypted),
+            is_encrypted,
         }))
     }
 
@@ -69,7 +72,7 @@ impl FileSettings {
             self.lake.0.storage.locate(&full_path)?,
             folders.matches('/').count(),
             self.claim.clone(),
-        );
+        )?;
         Ok(NewObject { path, full_path, upload })
     }
 
@@ -81,7 +84,9 @@ impl FileSettings {
     ) -> Result<NewParquet> {
         let encoder =
             Encoder::new(Vec::new(), columns, Purpose::DataFile, self.properties.clone())?;
-        Ok(NewParquet { encoder, object: self.start(folders, ending)? })
+        let sealer =
+            self.is_encrypted.then(|| Sealer::new(self.lake.0.data.lake_id)).transpose()?;
+        Ok(NewParquet { encoder, sealer, object: self.start(folders, ending)? })
     }
 }
 
@@ -98,6 +103,7 @@ pub(super) struct Durable {
     pub(super) path: String,
     pub(super) size: i64,
     pub(super) footer_size: i64,
+    pub(super) encryption_key: Option<EncryptionKey>,
     pub(super) guard: Uncommitted,
 }
 
@@ -110,7 +116,7 @@ impl NewObject {
         self.write(last_bytes).await?;
         let (size, guard) =
             self.upload.finish().await.map_err(|error| blame(error, &self.full_path))?;
-        Ok(Durable { path: self.path, size, footer_size: 0, guard })
+        Ok(Durable { path: self.path, size, footer_size: 0, encryption_key: None, guard })
     }
 }
 
@@ -120,6 +126,7 @@ fn blame(error: Error, path: &str) -> Error {
 
 pub(super) struct NewParquet {
     encoder: Encoder<Vec<u8>>,
+    sealer: Option<Sealer>,
     object: NewObject,
 }
 
@@ -130,15 +137,27 @@ impl NewParquet {
 
     pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.encoder.write(batch)?;
-        self.object.write(std::mem::take(self.encoder.output())).await
+        let plain = std::mem::take(self.encoder.output());
+        let bytes = match &mut self.sealer {
+            Some(sealer) => sealer.pages(plain)?,
+            None => plain,
+        };
+        self.object.write(bytes).await
     }
 
     pub(super) async fn finish(mut self) -> Result<(Durable, ParquetMetaData)> {
         let footer = self.encoder.finish()?;
-        let last_bytes = std::mem::take(self.encoder.output());
+        let plain = std::mem::take(self.encoder.output());
+        let (last_bytes, encryption_key) = match self.sealer {
+            Some(mut sealer) => (sealer.finish(plain, &footer)?, Some(sealer.key)),
+            None => (plain, None),
+        };
         let length =
             last_bytes.last_chunk::<8>().and_then(|trailer| trailer.first_chunk().copied());
         let footer_size = u32::from_le_bytes(length.unwrap_or_default()).into();
-        Ok((Durable { footer_size, ..self.object.finish(last_bytes).await? }, footer))
+        Ok((
+            Durable { footer_size, encryption_key, ..self.object.finish(last_bytes).await? },
+            footer,
+        ))
     }
 }

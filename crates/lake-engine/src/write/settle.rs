@@ -116,7 +116,9 @@ impl Pending {
         dated: &mut Dated,
     ) -> Result<()> {
         let settings = FileSettings::new(&self.scope, table).await?;
-        let as_vector = self.scope.option(table, "write_deletion_vectors")?.unwrap_or(false);
+        // A deletion vector has no encrypted form.
+        let as_vector = self.scope.option(table, "write_deletion_vectors")?.unwrap_or(false)
+            && !self.scope.is_encrypted();
         let expected = self.scope.lake.with_catalog(|catalog| catalog.next_snapshot()).await?;
         for (file, earlier, positions) in deletes {
             let (settings, data_file) = (Arc::clone(&settings), file.path.clone());

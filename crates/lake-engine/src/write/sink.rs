@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{AsArray, RecordBatch};
 use datafusion::arrow::datatypes::Int64Type;
 use futures::{StreamExt, TryStreamExt, stream};
-use lake_catalog::{Change, NewFile, NewRows, Table, can_inline};
+use lake_catalog::{Change, Inlining, NewFile, NewRows, Table};
 use lake_spec::Column;
 use lake_spec::arrow::{StatsCollector, to_values};
 
@@ -60,9 +60,12 @@ impl Pending {
         table: &Arc<Table>,
         batches: Batches,
     ) -> Result<Vec<Change>> {
-        // In an encrypted lake inlined rows would be fine, but its next file would not.
-        self.scope.check_not_encrypted()?;
-        let limit = if can_inline(&table.columns) { self.scope.inlining_limit(table)? } else { 0 };
+        let rules = self.scope.state.inlining;
+        let limit = if rules.takes_rows_of(&table.columns) {
+            self.scope.inlining_limit(table)?
+        } else {
+            0
+        };
         let (mut batches, mut first, mut count) = (batches.fuse(), Vec::new(), 0);
         while count <= limit
             && let Some(batch) = batches.try_next().await?
@@ -78,7 +81,7 @@ impl Pending {
             let few = stream::iter(first.clone()).map(Ok).boxed();
             let sorted: Vec<_> =
                 arrange(&self.scope, table, false, is_sorted, few)?.try_collect().await?;
-            if let Some(rows) = inline(table, &sorted)? {
+            if let Some(rows) = inline(table, &sorted, rules)? {
                 let id = self.scope.changes_mut().next_id();
                 return Ok(vec![Change::InlineRows(Arc::new(NewRows { id, ..rows }))]);
             }
@@ -105,7 +108,11 @@ impl Pending {
 }
 
 /// The rows for the catalog, or `None` if one of them is safe only in a file.
-fn inline(table: &Arc<Table>, batches: &[RecordBatch]) -> Result<Option<NewRows>> {
+fn inline(
+    table: &Arc<Table>,
+    batches: &[RecordBatch],
+    rules: &Inlining,
+) -> Result<Option<NewRows>> {
     let (mut rows, mut stats) = (Vec::new(), StatsCollector::default());
     for batch in batches {
         let ids = batch.column(table.columns.len()).as_primitive::<Int64Type>();
@@ -113,7 +120,10 @@ fn inline(table: &Arc<Table>, batches: &[RecordBatch]) -> Result<Option<NewRows>
         for (array, column) in batch.columns().iter().zip(&table.columns) {
             stats.add(array, column)?;
             let values = to_values(array, column)?;
-            if !values.iter().all(|value| value.survives_inlining(column)) {
+            if !values
+                .iter()
+                .all(|value| value.survives_inlining(column) && rules.takes_value(value, column))
+            {
                 return Ok(None);
             }
             new.iter_mut().zip(values).for_each(|(row, value)| row.1.push(value));

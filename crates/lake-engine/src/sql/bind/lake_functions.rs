@@ -24,8 +24,11 @@ pub(super) fn find(name: &str) -> Option<Function> {
         }
         "options" => |scope, _, _| Ok(options(scope)),
         "settings" => |scope, _, _| {
-            let row =
-                ["sqlite", concat!("lake ", env!("CARGO_PKG_VERSION")), &scope.lake.0.data.root];
+            let row = [
+                scope.lake.0.catalog.address().kind(),
+                concat!("lake ", env!("CARGO_PKG_VERSION")),
+                &scope.lake.0.data.root,
+            ];
             Ok((
                 columns("catalog_type extension_version data_path", &ColumnType::Varchar),
                 vec![row.map(text).into()],
@@ -129,17 +132,25 @@ fn list_files(scope: &Scope, args: &mut Arguments, catalogs: &Catalogs) -> Resul
         (Some(at), None) | (None, Some(at)) => scope.at(at.parse::<At>()?)?,
         _ => return Err(Error::invalid("snapshot_version and snapshot_time exclude each other")),
     };
-    scope.check_not_encrypted()?;
     let files = data_files(&scope, scope.table(&catalogs.argument_name(&scope, schema, table))?)?;
+    let key = |key: &Option<_>| {
+        key.as_ref().and_then(crate::storage::key_bytes).map_or(Value::Null, Value::Blob)
+    };
     let row = |file: &DataFile| {
-        let mut row =
-            vec![text(&file.path), number(file.size), number(file.footer_size), Value::Null];
-        row.extend(
-            file.delete_files
-                .iter()
-                .take(1)
-                .flat_map(|file| [text(&file.path), number(file.size), number(file.footer_size)]),
-        );
+        let mut row = vec![
+            text(&file.path),
+            number(file.size),
+            number(file.footer_size),
+            key(&file.encryption_key),
+        ];
+        row.extend(file.delete_files.iter().take(1).flat_map(|file| {
+            [
+                text(&file.path),
+                number(file.size),
+                number(file.footer_size),
+                key(&file.encryption_key),
+            ]
+        }));
         row
     };
     let of_kind = |kind| {

@@ -69,6 +69,15 @@ pub(crate) enum Command {
         if_exists: bool,
     },
     Use(Name),
+    CreateSecret {
+        name: Option<String>,
+        existing: Existing,
+        options: Vec<Setting>,
+    },
+    DropSecret {
+        name: String,
+        if_exists: bool,
+    },
     /// `INSTALL` or `LOAD` of an extension whose work is built in.
     Load,
 }
@@ -199,6 +208,8 @@ pub(crate) struct Setting {
 /// The first words of DuckDB's statements that are not here.
 const UNSUPPORTED: &str = "ANALYZE EXECUTE EXPORT IMPORT PRAGMA PREPARE RESET VACUUM INSTALL LOAD";
 
+const BUILT_IN: &str = "ducklake sqlite sqlite_scanner postgres postgres_scanner mysql mysql_scanner httpfs aws azure parquet icu";
+
 impl Parser<'_> {
     pub(crate) fn command(&mut self) -> Result<Command> {
         Ok(match self.any_command()? {
@@ -216,9 +227,10 @@ impl Parser<'_> {
         if self.at_query() || self.at_change_of_rows() {
             return self.query_or_change_of_rows();
         }
-        let is_built_in = ["ducklake", "sqlite", "sqlite_scanner", "parquet", "icu"]
-            .iter()
-            .any(|name| self.peek_at(1).is(name));
+        if let Some(command) = self.secret_statement()? {
+            return Ok(command);
+        }
+        let is_built_in = BUILT_IN.split(' ').any(|name| self.peek_at(1).is(name));
         if is_built_in && self.eat_any(&["install", "load"]).is_some() {
             self.advance();
             return Ok(Command::Load);
@@ -349,7 +361,7 @@ impl Parser<'_> {
     }
 
     /// A constant, for which a bare word is text.
-    fn setting_value(&mut self) -> Result<Expr> {
+    pub(super) fn setting_value(&mut self) -> Result<Expr> {
         let (span, next) = (self.here(), self.peek_at(1));
         match self.peek() {
             Token::Word(word) | Token::Quoted(word)

@@ -19,6 +19,7 @@ mod primary;
 pub(super) mod print;
 mod print_query;
 mod query;
+mod secrets;
 pub(super) mod tokens;
 mod types;
 

@@ -1,0 +1,79 @@
+//! Web servers, which can only be read.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use object_store::client::{HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody};
+use object_store::http::HttpBuilder;
+use object_store::{ClientOptions, HeaderMap};
+
+use super::network::{self, Network};
+use super::{bad_settings, plain};
+use crate::storage::{Secret, Store, failure};
+use crate::{Error, Result};
+
+fn options(secret: Option<&Secret>) -> Result<ClientOptions> {
+    let mut headers = HeaderMap::new();
+    if let Some(token) = secret.and_then(|secret| secret.get("bearer_token")) {
+        let value = format!("Bearer {}", plain("token", token)?).parse();
+        headers
+            .insert("authorization", value.map_err(|_| Error::invalid("the token is not valid"))?);
+    }
+    Ok(network::client_options().with_default_headers(headers))
+}
+
+pub(super) fn connect(root: &str, secret: Option<&Secret>) -> Result<Store> {
+    plain("address", root)?;
+    let builder = HttpBuilder::new().with_url(root).with_client_options(options(secret)?);
+    let store = builder.with_retry(network::retry()).with_http_connector(Network).build();
+    Ok(Store {
+        is_read_only: true,
+        ..Store::new(root, Arc::new(store.map_err(|error| bad_settings(root, &error))?))
+    })
+}
+
+/// The bytes at a URL as it was typed, with its query, and of a length that the server need not know.
+pub(in crate::storage) async fn get(
+    root: &str,
+    url: &str,
+    secret: Option<&Secret>,
+) -> Result<BoxStream<'static, Result<Bytes>>> {
+    let uri =
+        url::Url::parse(url).ok().and_then(|url| url.as_str().split('#').next()?.parse().ok());
+    let mut request = HttpRequest::new(HttpRequestBody::empty());
+    *request.uri_mut() = uri.ok_or_else(|| Error::invalid("it is not a valid address"))?;
+    let client = Network.connect(&options(secret)?).map_err(|error| bad_settings(root, &error))?;
+    let start = Instant::now();
+    loop {
+        let may_retry = start.elapsed() < network::retry().retry_timeout;
+        match client.execute(request.clone()).await {
+            Ok(response) if response.status().is_success() => {
+                let root = root.to_owned();
+                return Ok(response
+                    .into_body()
+                    .bytes_stream()
+                    .map_err(move |error| broken(&root, &error))
+                    .boxed());
+            }
+            Ok(response) if may_retry && matches!(response.status().as_u16(), 429 | 502..=504) => {}
+            Ok(response) if response.status().as_u16() == 404 => {
+                return Err(Error::not_found("there is no such file"));
+            }
+            Ok(response) => {
+                return Err(failure::refusal(root, &response.status().to_string(), None));
+            }
+            Err(error) if may_retry && error.kind() == HttpErrorKind::Request => {}
+            Err(error) => return Err(broken(root, &error)),
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+pub(super) fn broken(root: &str, error: &HttpError) -> Error {
+    let causes =
+        std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    failure::unreachable(root, &causes.last().map(ToString::to_string).unwrap_or_default())
+}
