@@ -1,13 +1,13 @@
 //! Changes to columns and names, which touch no file.
 
-use crate::support::{SIZES, TestLake, agree, assert_says, contents, shared};
+use crate::support::{SIZES, TestLake, agree, assert_says, shared};
 
 #[tokio::test]
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn each_change_shows_in_both_engines_and_the_past_keeps_its_shape() {
     for size in SIZES {
         let (test, mut duck) = shared(&format!("CREATE TABLE t AS SELECT range::INTEGER AS id, 0.1::FLOAT AS f, {{a: 1, b: 'x'}} AS s, [{{e: 2}}] AS l FROM range({size})")).await;
-        let (files, mut past) = (contents(test.path("lake/data").as_ref()), Vec::new());
+        let (files, mut past) = (test.data_files(), Vec::new());
         for (change, first_row) in [
             (
                 "ADD COLUMN d DATE DEFAULT DATE '2024-02-29' NOT NULL",
@@ -40,7 +40,7 @@ async fn each_change_shows_in_both_engines_and_the_past_keeps_its_shape() {
             assert_eq!(test.rows(&query).await[0], first_row);
             agree(&test, &mut duck, &query, size).await;
         }
-        assert_eq!(contents(test.path("lake/data").as_ref()), files);
+        assert_eq!(test.data_files(), files);
         duck.rows("INSERT INTO t (id, f) VALUES (100, 'theirs')");
         test.run("INSERT INTO t (id, f) VALUES (101, 'ours')").await;
         agree(&test, &mut duck, "SELECT id, f FROM t WHERE f IS NOT NULL ORDER BY 1", 2).await;

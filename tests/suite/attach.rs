@@ -117,7 +117,7 @@ async fn options_pin_guard_and_refuse() {
             ErrorKind::InvalidInput,
         ),
         (format!("ATTACH '{location}' AS p (SNAPSHOT_VERSION 99)"), ErrorKind::NotFound),
-        (format!("ATTACH '{missing}' (ENCRYPTED)"), ErrorKind::Unsupported),
+        (format!("ATTACH '{missing}' (META_TYPE x)"), ErrorKind::Unsupported),
         (format!("ATTACH '{missing}' (READ_ONLY)"), ErrorKind::NotFound),
         (format!("ATTACH '{missing}' (CREATE_IF_NOT_EXISTS false)"), ErrorKind::NotFound),
         (format!("COPY t TO '{}'", test.path("o.sqlite.files/x.csv")), ErrorKind::InvalidInput),

@@ -18,7 +18,7 @@ async fn a_backup_has_all_the_history_and_needs_nothing_else() {
         "CREATE TABLE t AS SELECT range AS id, 1 AS site FROM range(30); DELETE FROM t WHERE id < 12; DELETE FROM t WHERE id < 24;
          UPDATE t SET site = 2 WHERE id = 29; COPY (SELECT 99 AS id) TO 'given/site=7/a.parquet'; CALL add_data_files('t', 'given/*/*')",
     ]);
-    let lake = Lake::open(cli.path("study")).await.unwrap();
+    let lake = Lake::open(&cli.1.location).await.unwrap();
     let (queries, log) = (history_queries(&lake).await, cli.csv(&["log"]));
     let expected = answers(&lake, &queries).await;
     drop(lake);
@@ -34,7 +34,7 @@ async fn a_backup_has_all_the_history_and_needs_nothing_else() {
     }
     assert_eq!(DuckDb::attach(cli.path("safe")).answers(&queries[..5]), expected[..5]);
     std::fs::rename(cli.path("safe"), cli.path("study")).unwrap();
-    assert_eq!(answers(&Lake::open(cli.path("study")).await.unwrap(), &queries).await, expected);
+    assert_eq!(answers(&Lake::open(&cli.1.location).await.unwrap(), &queries).await, expected);
     assert_eq!(cli.csv(&["log"]), log);
     cli.ok(&["sql", "INSERT INTO t (id) FROM range(100); CHECKPOINT"]);
     assert!(!cli.path("store").exists());
@@ -90,7 +90,7 @@ async fn a_backup_starts_again_if_maintenance_deletes_its_files() {
         }
     });
     let backup =
-        options.open(cli.path("study")).await.unwrap().backup(cli.path("safe")).await.unwrap();
+        options.open(&cli.1.location).await.unwrap().backup(cli.path("safe")).await.unwrap();
     assert_eq!((backup.snapshot_id, backup.files), (3, 1));
     assert_eq!(
         cli.csv(&["--lake", "safe", "--at", "1", "sql", "SELECT sum(range) FROM t"])[1],
@@ -155,7 +155,7 @@ async fn a_cleanup_in_the_folder_does_not_break_a_backup() {
             );
         }
     });
-    options.open(cli.path("study")).await.unwrap().backup(cli.path("safe")).await.unwrap();
+    options.open(&cli.1.location).await.unwrap().backup(cli.path("safe")).await.unwrap();
     assert_eq!(cli.csv(&["--lake", "safe", "sql", "SELECT sum(n) FROM t"])[1], "435");
 }
 

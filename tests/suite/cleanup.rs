@@ -29,7 +29,7 @@ fn plant_orphan(of: &Path) -> PathBuf {
 #[tokio::test]
 async fn the_file_of_an_open_transaction_survives_another_process() {
     let cli = Cli::with_lake("CREATE TABLE t (n BIGINT)");
-    let mut transaction = Lake::open(cli.path("study")).await.unwrap().begin();
+    let mut transaction = Lake::open(&cli.1.location).await.unwrap().begin();
     transaction.sql("INSERT INTO t FROM range(100)").await.unwrap();
     assert_says(
         cli.ok(&["cleanup", "--all", "--sole-owner"]).err,
@@ -125,7 +125,7 @@ fn a_registered_file_is_never_deleted_whoever_has_released_it() {
         );
         std::fs::rename(cli.path("b.parquet"), cli.path("study/data/b.parquet")).unwrap();
         cli.ok(&["import", "a.parquet", "study/data/b.parquet", "--into", "t", "--in-place"]);
-        let mut duck = DuckDb::attach(cli.path("study"));
+        let mut duck = DuckDb::on(&cli.1);
         if by_duckdb {
             duck.rows("CALL lake.merge_adjacent_files()");
         } else {
@@ -203,7 +203,7 @@ fn a_folder_that_duckdb_made_works_after_a_move() {
     std::fs::rename(cli.path("old"), cli.path("study")).unwrap();
     cli.ok(&["sql", "INSERT INTO t FROM range(30, 60)"]);
     assert!(!cli.path("old").exists());
-    assert_eq!(DuckDb::attach(cli.path("study")).rows("SELECT sum(range) FROM t"), ["1770"]);
+    assert_eq!(DuckDb::on(&cli.1).rows("SELECT sum(range) FROM t"), ["1770"]);
 }
 
 #[test]

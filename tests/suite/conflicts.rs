@@ -148,10 +148,10 @@ async fn a_delete_file_is_dated_anew_if_another_commit_takes_its_snapshot_id() {
         }
         lake_engine::Uuid::now_v7()
     };
-    let lake = OpenOptions::new().ids(ids).open(test.path("lake")).await.unwrap();
+    let lake = OpenOptions::new().ids(ids).open(&test.deployment.location).await.unwrap();
     assert_eq!(lake.session().sql(&delete(0, 30)).await.unwrap().commit.unwrap().id(), 6);
 
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     agree(&test, &mut duck, "FROM t AT (VERSION => 5) ORDER BY id", 1903).await;
     agree(&test, &mut duck, "FROM table_changes('t', 6, 6) ORDER BY id", 30).await;
     // Two data files, the new delete file, and the old one, which waits for cleanup.

@@ -76,12 +76,9 @@ async fn a_transaction_commits_only_what_is_left_of_its_definitions() {
             .await,
         ["x"]
     );
-    let count = |table: &str| {
-        test.catalog()
-            .query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0))
-            .unwrap()
-    };
-    assert_eq!((count("ducklake_view"), count("ducklake_macro")), (1, 1));
+    let count =
+        |table| test.deployment.in_catalog(&format!("SELECT count(*) FROM {table}")).concat();
+    assert_eq!(["ducklake_view", "ducklake_macro"].map(count), ["1", "1"]);
 }
 
 #[tokio::test]
@@ -180,11 +177,8 @@ const SHARED_READS: [(&str, &str); 7] = [
 ];
 
 async fn both_read_it(test: &TestLake) {
-    let attach = format!(
-        "ATTACH 'ducklake:sqlite:{}' AS other; USE other",
-        test.path("lake/catalog.sqlite")
-    );
-    let (mut duck, mut session) = (DuckDb::start(test.path("")), test.lake.session());
+    let attach = format!("{}; USE other", test.deployment.attach("other"));
+    let (mut duck, mut session) = (DuckDb::for_lake(&test.deployment), test.lake.session());
     duck.rows(&attach);
     session.sql(&format!("{attach}; DETACH lake")).await.unwrap();
     for (sql, expected) in SHARED_READS {
@@ -202,7 +196,7 @@ async fn both_read_it(test: &TestLake) {
 async fn duckdb_uses_our_views_macros_and_defaults_under_another_name() {
     let test = TestLake::new(SHARED).await;
     both_read_it(&test).await;
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     test.run("CREATE OR REPLACE MACRO kind(x) AS 'new'; DROP SCHEMA \"my s\" CASCADE").await;
     assert_eq!(duck.rows("SELECT kind(1), (SELECT count(*) FROM duckdb_views() WHERE NOT internal AND database_name = 'lake')"), ["new|0"]);
 }
@@ -211,17 +205,16 @@ async fn duckdb_uses_our_views_macros_and_defaults_under_another_name() {
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn we_use_duckdbs() {
     let test = TestLake::new("").await;
-    DuckDb::attach(test.path("lake")).rows(SHARED);
+    DuckDb::on(&test.deployment).rows(SHARED);
     both_read_it(&test).await;
 }
 
 #[tokio::test]
 async fn a_view_that_cannot_be_parsed_fails_alone() {
     let test = TestLake::new(&format!("{DM}; CREATE VIEW v AS FROM dm")).await;
-    test.catalog()
-        .execute("UPDATE ducklake_view SET sql = 'SELECT * FROM dm USING SAMPLE 1'", [])
-        .unwrap();
-    let lake = lake_engine::Lake::open(test.path("lake")).await.unwrap();
+    test.deployment
+        .in_catalog(r#"UPDATE ducklake_view SET "sql" = 'SELECT * FROM dm USING SAMPLE 1'"#);
+    let lake = lake_engine::Lake::open(&test.deployment.location).await.unwrap();
     assert_says(lake.latest().query("FROM v").await.unwrap_err(), &["in view v: USING SAMPLE"]);
     let listed =
         lake.latest().query("SELECT name, len(column_names) FROM (SHOW ALL TABLES)").await.unwrap();

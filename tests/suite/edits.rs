@@ -243,7 +243,7 @@ async fn every_type_goes_through_updates_merges_and_the_feed() {
     for limit in [0, 100] {
         let test =
             TestLake::new(&format!("CALL set_option('data_inlining_row_limit', {limit})")).await;
-        let mut duck = DuckDb::attach(test.path("lake"));
+        let mut duck = DuckDb::on(&test.deployment);
         for (type_name, values) in VALUES {
             let rows: Vec<_> = values
                 .iter()

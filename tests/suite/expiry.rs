@@ -108,7 +108,7 @@ async fn a_checkpoint_expires_and_deletes_only_under_the_options_and_by_age() {
 #[test]
 fn a_dry_run_lists_what_would_go() {
     let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30); DROP TABLE t");
-    let before = contents(&cli.path("study"));
+    let before = cli.1.stored();
     assert_eq!(cli.csv(&["expire", "--older-than", "2100-01-01", "--dry-run"]).len(), 1 + 2);
     assert_eq!(
         cli.csv(&[
@@ -121,7 +121,7 @@ fn a_dry_run_lists_what_would_go() {
     for age in ["7", "09:30", "soon"] {
         assert_says(cli.fails(2, &["expire", "--older-than", age]), &["neither an age"]);
     }
-    assert_eq!(contents(&cli.path("study")), before);
+    assert_eq!(cli.1.stored(), before);
 
     cli.ok(&["expire", "--versions", "0,1"]);
     assert_says(cli.fails(1, &["cleanup"]), &["needs an age", "--all"]);
@@ -130,9 +130,9 @@ fn a_dry_run_lists_what_would_go() {
         &["left 1 file that will be old enough later"],
     );
     let listed = cli.csv(&["cleanup", "--all", "--dry-run"]);
-    assert_eq!((listed.len(), contents(&cli.path("study/data")).len()), (1 + 1, 1));
+    assert_eq!((listed.len(), cli.1.data_files().len()), (1 + 1, 1));
     assert_eq!(cli.csv(&["cleanup", "--all"]), listed);
-    assert!(contents(&cli.path("study/data")).is_empty());
+    assert!(cli.1.data_files().is_empty());
 }
 
 #[tokio::test]

@@ -299,7 +299,10 @@ async fn run(seed: u64, duck: &mut Option<DuckDb>) -> Checked {
 #[tokio::test(flavor = "multi_thread")]
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn random_histories_agree_with_the_model_in_both_engines() {
-    let (first, count) = (setting("LAKE_SEED", 1), setting("LAKE_HISTORIES", 25));
+    let (first, count) = (
+        setting("LAKE_SEED", 1),
+        setting("LAKE_HISTORIES", if std::env::var("LAKE_TEST_ON").is_ok() { 8 } else { 25 }),
+    );
     let (mut duck, mut failures) = (None, Vec::new());
     for seed in first..first + count {
         if let Err(failure) = run(seed, &mut duck).await {

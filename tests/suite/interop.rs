@@ -30,7 +30,7 @@ async fn check_every_type(inlining_limit: &str) {
     tx.commit().await.unwrap();
     assert_eq!(test.data_files().len(), if inlining_limit == "0" { VALUES.len() } else { 0 });
 
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     for (index, (type_name, values)) in VALUES.iter().enumerate() {
         let expected: Vec<_> =
             values.iter().map(|value| vec![Some(value.to_string())]).chain([vec![None]]).collect();
@@ -190,7 +190,7 @@ async fn we_write_into_every_lake_that_duckdb_made() {
     ] {
         let test = TestLake::fixture(fixture).await;
         test.run(&format!("INSERT INTO {table} FROM {table} LIMIT 1; INSERT INTO {table} SELECT t.* FROM {table} t, range(10)")).await;
-        let mut duck = DuckDb::attach(test.path("lake"));
+        let mut duck = DuckDb::on(&test.deployment);
         agree(
             &test,
             &mut duck,

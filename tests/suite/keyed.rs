@@ -142,7 +142,7 @@ fn keys_are_skipped_on_request_and_named() {
 fn a_dry_run_shows_what_the_feed_will_and_writes_nothing() {
     let cli = Cli::with_lake(AE);
     cli.write("fix.csv", "SUBJ,SEQ,SEV\n007,1,MILD\n007,2,SEVERE\n011,1,MILD\n");
-    let before = crate::support::contents(&cli.path("study"));
+    let before = cli.1.stored();
     let run = cli.ok(&apply("mirror", &["--dry-run", "--read-only", "--format", "csv"]));
     let shown = [
         "update_preimage,007,2.0,MILD,",
@@ -152,7 +152,7 @@ fn a_dry_run_shows_what_the_feed_will_and_writes_nothing() {
     ];
     assert_eq!(run.out, format!("change_type,SUBJ,SEQ,SEV,DAYS\n{}\n", shown.join("\n")));
     assert_says(run.err, &["Dry run for ae: 1 inserted, 1 updated, 1 deleted, 1 unchanged"]);
-    assert_eq!(crate::support::contents(&cli.path("study")), before);
+    assert_eq!(cli.1.stored(), before);
 
     assert_eq!(cli.ok(&apply("mirror", &[])).out, "");
     assert_says(cli.csv(&["changes", "ae", "--from", "3"]).join("\n"), &shown);

@@ -1,23 +1,19 @@
 //! Partitioned and sorted tables.
 
-use crate::support::{
-    DuckDb, TestLake, VALUES, WatchedStore, agree, assert_says, contents, quoted, shared,
-};
+use crate::support::{DuckDb, TestLake, VALUES, WatchedStore, agree, assert_says, quoted, shared};
 
-const PARTITIONS: &str = "SELECT partition_key_index, partition_value FROM ducklake_file_partition_value WHERE table_id = ? ORDER BY 1, 2";
-
-fn partition_values(test: &TestLake, table: i64) -> Vec<(i64, Option<String>)> {
-    let catalog = test.catalog();
-    let mut query = catalog.prepare(PARTITIONS).unwrap();
-    query
-        .query_map([table], |row| Ok((row.get(0)?, row.get(1)?)))
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+fn partition_values(test: &TestLake, table: i64) -> Vec<String> {
+    test.deployment.in_catalog(&format!(
+        "SELECT partition_key_index, partition_value FROM ducklake_file_partition_value WHERE table_id = {table} ORDER BY 1, 2"
+    ))
 }
 
 fn folders(test: &TestLake, table: &str) -> Vec<String> {
-    let files = contents(test.path(&format!("lake/data/main/{table}")).as_ref()).into_keys();
+    let below = |path: &std::path::PathBuf| {
+        Some(std::path::PathBuf::from(path.to_str()?.split_once(&format!("/main/{table}/"))?.1))
+    };
+    let files = test.data_files();
+    let files = files.iter().filter_map(below);
     files.map(|path| path.parent().unwrap().display().to_string()).collect()
 }
 
@@ -62,7 +58,7 @@ async fn each_transform_gives_duckdbs_partitions_and_folders() {
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn every_type_falls_into_duckdbs_buckets() {
     let test = TestLake::new("CALL set_option('data_inlining_row_limit', 0)").await;
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     for (type_name, values) in VALUES {
         let values: Vec<_> =
             values.iter().map(|value| format!("({}::{type_name})", quoted(value))).collect();
@@ -75,11 +71,7 @@ async fn every_type_falls_into_duckdbs_buckets() {
         let theirs = duck.rows(&format!(
             "SELECT ((murmur3_32(x) & 2147483647) % 1000003)::VARCHAR {rows} ORDER BY 1"
         ));
-        assert_eq!(
-            ours.into_iter().map(|(_, value)| value.unwrap()).collect::<Vec<_>>(),
-            theirs,
-            "{type_name}"
-        );
+        assert_eq!(ours.iter().map(|line| &line[2..]).collect::<Vec<_>>(), theirs, "{type_name}");
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use lake_engine::{ErrorKind, MergeOptions, OpenOptions};
 
 use crate::support::{
-    Cli, DuckDb, SIZES, TestLake, VALUES, agree, answers, assert_says, cells, contents,
-    history_queries, lines, shared,
+    Cli, DuckDb, SIZES, TestLake, VALUES, agree, answers, assert_says, cells, history_queries,
+    lines, shared,
 };
 
 const FILES: &str = "SELECT count(*), count(delete_file) FROM list_files('t')";
@@ -49,7 +49,7 @@ async fn a_flush_empties_the_catalog_and_keeps_every_version() {
     assert_eq!(rows, ["main|t|8"]);
     for table in ["data_1_1", "data_1_2", "delete_1"] {
         let sql = format!("SELECT count(*) FROM ducklake_inlined_{table}");
-        assert_eq!(test.catalog().query_row(&sql, [], |row| row.get::<_, i64>(0)).unwrap(), 0);
+        assert_eq!(test.deployment.in_catalog(&sql), ["0"]);
     }
     let last = test.lake.latest().snapshots().await.unwrap().pop().unwrap();
     assert_eq!((last.id, last.message.as_deref()), (8, Some("Flush inlined data")));
@@ -254,7 +254,7 @@ async fn rows_that_cannot_be_flushed_are_left_with_the_reason() {
         "CREATE TABLE t AS SELECT INTERVAL 1 DAY AS i; CREATE TABLE u AS SELECT 1 AS n",
     )
     .await;
-    test.catalog().execute("UPDATE ducklake_inlined_data_1_1 SET i = '-1 day'", []).unwrap();
+    test.deployment.in_catalog("UPDATE ducklake_inlined_data_1_1 SET i = '-1 day'");
     let (rows, notes) = call(&test, "CALL flush_inlined_data()").await;
     assert_eq!((rows, test.rows("FROM t").await), (vec!["main|u|1".into()], vec!["-1 day".into()]));
     assert_says(notes, &["t: left some rows where they are", "column i"]);
@@ -287,7 +287,7 @@ async fn a_write_that_overtakes_a_repack_is_kept() {
                 }
             });
             options
-                .open(cli.path("study"))
+                .open(&cli.1.location)
                 .await
                 .unwrap()
                 .session()
@@ -352,7 +352,7 @@ fn the_commands_report_attribute_and_keep_to_their_tables() {
          CALL set_option('require_commit_message', true)",
         inserts(2, 20)
     ));
-    let before = contents(&cli.path("study"));
+    let before = cli.1.stored();
     assert_eq!(
         cli.csv(&["flush", "--dry-run", "--read-only"]),
         ["schema_name,table_name,rows_flushed", "s,u,1", "main,t,2"]
@@ -370,7 +370,7 @@ fn the_commands_report_attribute_and_keep_to_their_tables() {
         assert_says(cli.fails(1, args), &["cannot write"]);
     }
     assert_says(cli.fails(1, &["flush", "tt"]), &["did you mean t?"]);
-    assert_eq!(contents(&cli.path("study")), before);
+    assert_eq!(cli.1.stored(), before);
 
     assert_says(
         cli.ok(&["flush", "--schema", "s"]).err,
@@ -461,7 +461,7 @@ async fn rows_that_keep_changing_hold_up_no_checkpoint() {
             other.ok(&["sql", "UPDATE counter SET n = n + 1; DELETE FROM t WHERE id = (SELECT min(id) FROM t)"]);
         }
     });
-    let lake = options.open(cli.path("study")).await.unwrap();
+    let lake = options.open(&cli.1.location).await.unwrap();
     assert_eq!(lake.maintenance().table("counter").flush().await.unwrap().done[0].rows, 1);
     let outcome = lake.maintenance().checkpoint().await.unwrap();
     assert_says(

@@ -136,7 +136,7 @@ async fn deletion_vectors_keep_the_past_of_earlier_deletes() {
         let file = test.lake.latest().files("t").await.unwrap().remove(0).delete_files.remove(0);
         assert_eq!(file.ends_with(".puffin"), is_on);
     }
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     for snapshot in 1..=6 {
         agree(
             &test,

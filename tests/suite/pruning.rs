@@ -107,9 +107,8 @@ async fn explain_analyze_counts_the_files_that_are_really_read() {
 async fn the_catalog_query_itself_leaves_files_out() {
     let (_, test) = five_files().await;
     // A row that the catalog returned would be refused for its format, before any later pruning.
-    test.catalog()
-        .execute("UPDATE ducklake_data_file SET file_format = 'orc' WHERE data_file_id <> 2", [])
-        .unwrap();
+    test.deployment
+        .in_catalog("UPDATE ducklake_data_file SET file_format = 'orc' WHERE data_file_id <> 2");
     for filter in [
         "id = 200",
         "id IN (200, 210, 220, 230)",
@@ -131,7 +130,7 @@ async fn statistics_that_are_missing_or_unreadable_prune_nothing() {
         "UPDATE ducklake_file_column_stats SET min_value = 'x', max_value = '?' WHERE column_id <> 4",
         "DELETE FROM ducklake_file_column_stats",
     ] {
-        test.catalog().execute(damage, []).unwrap();
+        test.deployment.in_catalog(damage);
         assert_eq!(
             test.rows(
                 "SELECT id FROM t WHERE id = 200 AND f = 200 AND amount = 200 AND d = '2022-06-01'"
@@ -196,4 +195,33 @@ async fn a_large_write_streams_to_several_files_that_are_read_in_parts() {
         test.rows("SELECT id FROM t WHERE id % 100000 = 0").await,
         ["0", "100000", "200000", "300000"]
     );
+}
+
+/// A server's own order of text ignores case, accents or trailing blanks, and its casts can fail.
+#[tokio::test]
+async fn no_filter_loses_a_row_to_the_catalogs_order_of_text_or_numbers() {
+    let test = TestLake::new(
+        "CREATE TABLE t (s VARCHAR, f DOUBLE); CALL set_option('data_inlining_row_limit', 0)",
+    )
+    .await;
+    let rows = [
+        "('B', 1e-300), ('a', 5e-324)",
+        "('a', '-inf'), ('a' || chr(9), 1e308)",
+        "('z', 2), ('é', 'inf')",
+        "('_', 10), ('😀', 9)",
+    ];
+    for rows in rows {
+        test.run(&format!("INSERT INTO t VALUES {rows}")).await;
+    }
+    for (filter, count) in [
+        ("s = 'B'", 1),
+        ("s = 'a'", 2),
+        ("s > 'a'", 4),
+        ("s = 'é'", 1),
+        ("s < 'a'", 2),
+        ("f > 9.5", 3),
+        ("f < 1", 3),
+    ] {
+        assert_eq!(test.rows(&format!("FROM t WHERE {filter}")).await.len(), count, "{filter}");
+    }
 }

@@ -94,7 +94,7 @@ fn a_table_comes_back_with_its_dropped_schema_and_what_cannot_is_refused() {
 #[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
 async fn rows_that_duckdb_left_with_one_id_are_told_apart() {
     let test = TestLake::new("CREATE TABLE t (n BIGINT)").await;
-    let mut duck = DuckDb::attach(test.path("lake"));
+    let mut duck = DuckDb::on(&test.deployment);
     for first in [0, 20] {
         duck.rows(&format!("BEGIN; INSERT INTO t FROM range({first}, {first} + 20); UPDATE t SET n = n WHERE n >= {first}; COMMIT"));
     }

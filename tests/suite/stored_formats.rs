@@ -73,3 +73,10 @@ async fn version_1_after_maintenance() {
         test.lake.maintenance().delete_orphans(Some(lake_engine::Cutoff::ALL)).await.unwrap();
     assert_eq!(deleted.done.len(), 1);
 }
+
+#[tokio::test]
+async fn version_1_encrypted() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-encrypted")).await;
+    assert_eq!(test.rows("SELECT count(*), sum(range) FROM t").await, ["15|105"]);
+    assert_eq!(test.rows("SELECT sum(range) FROM t AT (VERSION => 1)").await, ["435"]);
+}

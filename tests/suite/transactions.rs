@@ -174,7 +174,7 @@ async fn a_commit_waits_out_a_lock_by_its_retry_settings() {
     let test = TestLake::new("CREATE TABLE t (n BIGINT)").await;
     let lock = test.catalog();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let lake = Lake::open(test.path("lake")).await.unwrap();
+    let lake = Lake::open(&test.deployment.location).await.unwrap();
     let patient = tokio::spawn(async move { lake.session().sql("INSERT INTO t VALUES (1)").await });
 
     let error = test.error("SET ducklake_max_retry_count = 1; SET ducklake_retry_wait_ms = 1; INSERT INTO t FROM range(30)").await;

@@ -6,7 +6,7 @@ use lake_spec::{
     Column, ColumnDefault, ColumnId, ColumnType, Comment, Result, SnapshotId, TableId,
 };
 
-use crate::backend::{Backend, Row, cells};
+use crate::backend::{Backend, Cell, Row, cells};
 use crate::snapshots::live;
 
 /// The table tag that lists the ids of columns whose labels were inherited when it was created.
@@ -18,17 +18,41 @@ pub(crate) fn load(
     snapshot: SnapshotId,
     table: Option<TableId>,
 ) -> Result<HashMap<TableId, Vec<Column>>> {
+    match table {
+        Some(table) => {
+            load_where(db, &format!("{} AND table_id = $2", live("c")), cells![snapshot, table])
+        }
+        None => load_where(db, &live("c"), cells![snapshot]),
+    }
+}
+
+/// The columns that a table had at a schema version.
+pub(crate) fn at_version(
+    db: &mut dyn Backend,
+    table: TableId,
+    schema_version: i64,
+) -> Result<Vec<Column>> {
+    // An inlined table that DuckDB made on first use has no version row of its own.
+    let snapshot = "coalesce(\
+        (SELECT max(begin_snapshot) FROM ducklake_schema_versions WHERE table_id = $1 AND schema_version <= $2), \
+        (SELECT min(begin_snapshot) FROM ducklake_column WHERE table_id = $1))";
+    let condition = format!("table_id = $1 AND {}", live("c").replace("$1", snapshot));
+    Ok(load_where(db, &condition, cells![table, schema_version])?
+        .remove(&table)
+        .unwrap_or_default())
+}
+
+fn load_where(
+    db: &mut dyn Backend,
+    condition: &str,
+    params: &[Cell],
+) -> Result<HashMap<TableId, Vec<Column>>> {
     let sql = format!(
         "SELECT table_id, parent_column, column_id, column_name, column_type, nulls_allowed, \
-         initial_default, default_value, default_value_type FROM ducklake_column c WHERE {} {} \
-         ORDER BY column_order",
-        live("c"),
-        if table.is_some() { "AND table_id = $2" } else { "" },
+         initial_default, default_value, default_value_type FROM ducklake_column c WHERE {condition} \
+         ORDER BY column_order"
     );
-    let rows = match table {
-        Some(table) => db.query(&sql, cells![snapshot, table])?,
-        None => db.query(&sql, cells![snapshot])?,
-    };
+    let rows = db.query(&sql, params)?;
     let mut by_table: HashMap<TableId, HashMap<Option<i64>, Vec<Column>>> = HashMap::new();
     for row in &rows {
         let by_parent = by_table.entry(TableId(row.get(0)?)).or_default();

@@ -97,21 +97,6 @@ pub(crate) fn list(db: &mut dyn Backend, table: TableId) -> Result<Vec<(String, 
     db.query(sql, cells![table])?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
 }
 
-/// The columns that a table had at a schema version.
-pub(crate) fn columns_at(
-    db: &mut dyn Backend,
-    table: TableId,
-    schema_version: i64,
-) -> Result<Vec<Column>> {
-    // An inlined table that DuckDB made on first use has no version row of its own.
-    let sql = "SELECT coalesce(\
-               (SELECT max(begin_snapshot) FROM ducklake_schema_versions WHERE table_id = $1 AND schema_version <= $2), \
-               (SELECT min(begin_snapshot) FROM ducklake_column WHERE table_id = $1), 0)";
-    let rows = db.query(sql, cells![table, schema_version])?;
-    let snapshot = SnapshotId(rows.first().map_or(Ok(0), |row| row.get(0))?);
-    Ok(columns::load(db, snapshot, Some(table))?.remove(&table).unwrap_or_default())
-}
-
 pub(crate) fn read(
     db: &mut dyn Backend,
     query: &ContentsQuery,
@@ -146,7 +131,7 @@ pub(crate) fn read_table(
     if rows.is_empty() {
         return Ok(None);
     }
-    let stored = columns_at(db, query.table, version)?;
+    let stored = columns::at_version(db, query.table, version)?;
     let rows = rows.into_iter().map(|row| decode_row(row, &stored, query)).collect::<Result<_>>();
     let rows = rows.map_err(|error| {
         error.context(format!("inlined rows in {name}")).as_kind(ErrorKind::Corrupt)
@@ -210,7 +195,7 @@ pub(crate) fn current_table(
     columns: &[Column],
 ) -> Result<Option<String>> {
     let Some((name, version)) = list(db, table)?.pop() else { return Ok(None) };
-    Ok(Column::same_shape(&columns_at(db, table, version)?, columns).then_some(name))
+    Ok(Column::same_shape(&columns::at_version(db, table, version)?, columns).then_some(name))
 }
 
 pub(crate) fn create_table(

@@ -22,7 +22,7 @@ impl Catalog {
         let dialect = target.connected(|db| Ok(db.dialect()))?;
         self.read(|db| {
             inlined_tables(db)?.into_iter().try_for_each(|(table, name, version)| {
-                let columns = inlined::columns_at(db, table, version)?;
+                let columns = crate::columns::at_version(db, table, version)?;
                 let mut rows =
                     db.query(&format!("SELECT * FROM {}", quote_name(&name)), &[])?.into_iter();
                 rows.try_for_each(|row| inlined_row(row, &columns, &dialect.inlining).map(drop))
@@ -50,8 +50,11 @@ fn transfer(from: &mut dyn Backend, to: &mut dyn Backend, is_new: bool) -> Resul
         }
     }
     for (table, name, version) in inlined_tables(from)? {
-        let (columns, quoted, rules) =
-            (inlined::columns_at(from, table, version)?, quote_name(&name), &to.dialect().inlining);
+        let (columns, quoted, rules) = (
+            crate::columns::at_version(from, table, version)?,
+            quote_name(&name),
+            &to.dialect().inlining,
+        );
         let rows = from.query(&format!("SELECT * FROM {quoted}"), &[])?;
         let rows = rows
             .into_iter()

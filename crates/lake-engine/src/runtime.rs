@@ -40,6 +40,8 @@ fn build(joins: Joins) -> SessionState {
     // for ever at the end of the first.
     options.execution.max_spill_file_size_bytes =
         ConfigNonZeroUsize::try_new(1).unwrap_or(options.execution.max_spill_file_size_bytes);
+    // Joining small batches before a sort can need more memory, at a moment when nothing can spill.
+    options.execution.sort_in_place_threshold_bytes = 0;
     let mut physical_rules = PhysicalOptimizer::new().rules;
     if joins == Joins::Sorted {
         // DataFusion sorts for no join on one thread, and each more needs memory of its own.

@@ -1,4 +1,5 @@
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use lake_engine::object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 use lake_engine::object_store::{ClientOptions, ObjectStore, StaticCredentialProvider};
 use lake_engine::{OpenOptions, Uuid};
 
-use super::quoted;
+use super::{contents, quoted};
 
 /// Of every server that `scripts/servers.py` starts.
 pub(crate) const PASSWORD: &str = "test-password";
@@ -98,6 +99,7 @@ impl Deployment {
                 lines(Command::new("psql").args([
                     &variable("LAKE_TEST_POSTGRES"),
                     "-XqAt",
+                    "-Pnull=NULL",
                     "-c",
                     &sql,
                 ]))
@@ -113,7 +115,7 @@ impl Deployment {
                 let text = |value| match value {
                     Value::Integer(number) => number.to_string(),
                     Value::Text(text) => text,
-                    _ => String::new(),
+                    _ => "NULL".into(),
                 };
                 let line = |row: &rusqlite::Row<'_>| {
                     let cells =
@@ -128,6 +130,32 @@ impl Deployment {
                     .map(Result::unwrap)
                     .collect()
             }
+        }
+    }
+
+    /// All that is stored, or on servers enough of it to show a change.
+    pub(crate) fn stored(&self) -> (BTreeMap<PathBuf, Vec<u8>>, Option<Vec<String>>, Vec<String>) {
+        let is_local = !self.location.contains("://");
+        let folder = if is_local { Some(&self.location) } else { self.data_path.as_ref() };
+        let files = folder
+            .filter(|folder| !folder.contains("://"))
+            .map(|folder| contents(folder.as_ref()))
+            .unwrap_or_default();
+        let commits = if is_local {
+            Vec::new()
+        } else {
+            self.in_catalog("SELECT receipt FROM lake_receipt ORDER BY 1")
+        };
+        (files, self.objects(), commits)
+    }
+
+    /// The path of each data file.
+    pub(crate) fn data_files(&self) -> Vec<PathBuf> {
+        let data =
+            PathBuf::from(self.data_path.clone().unwrap_or(format!("{}/data", self.location)));
+        match self.objects() {
+            Some(urls) => urls.into_iter().map(PathBuf::from).collect(),
+            None => contents(&data).into_keys().map(|path| data.join(path)).collect(),
         }
     }
 

@@ -32,6 +32,7 @@ impl DuckDb {
             ("postgres:", "postgres_scanner"),
             ("mysql:", "mysql_scanner"),
             ("s3://", "httpfs"),
+            ("gs://", "httpfs"),
             ("ENCRYPTED", "httpfs"),
             ("az://", "azure"),
         ];
@@ -44,6 +45,10 @@ impl DuckDb {
         if statement.contains("s3://") {
             let endpoint = variable("AWS_ENDPOINT_URL").replace("http://", "");
             this.rows(&format!("CREATE SECRET (TYPE s3, KEY_ID 'lake', SECRET '{PASSWORD}', ENDPOINT '{endpoint}', URL_STYLE 'path', USE_SSL false)"));
+        } else if statement.contains("gs://") {
+            let [token, endpoint] =
+                ["GOOGLE_OAUTH_ACCESS_TOKEN", "STORAGE_EMULATOR_HOST"].map(variable);
+            this.rows(&format!("CREATE SECRET (TYPE gcs, BEARER_TOKEN '{token}', ENDPOINT '{endpoint}', URL_STYLE 'path', USE_SSL false)"));
         } else if statement.contains("az://") {
             this.rows(&format!(
                 "CREATE SECRET (TYPE azure, CONNECTION_STRING '{}')",

@@ -6,6 +6,7 @@ pub(crate) mod deployment;
 mod duckdb;
 mod failing_store;
 mod history;
+mod proxy;
 mod random;
 pub(crate) mod recording;
 mod store;
@@ -22,6 +23,7 @@ pub(crate) use self::deployment::Deployment;
 pub(crate) use self::duckdb::{DuckDb, agree, shared};
 pub(crate) use self::failing_store::FailingStore;
 pub(crate) use self::history::{answers, history_queries};
+pub(crate) use self::proxy::{Fate, Proxy};
 pub(crate) use self::random::Random;
 pub(crate) use self::store::WatchedStore;
 pub(crate) use self::values::VALUES;
@@ -129,11 +131,7 @@ impl TestLake {
     }
 
     pub(crate) fn data_files(&self) -> Vec<PathBuf> {
-        if let Some(urls) = self.deployment.objects() {
-            return urls.into_iter().map(PathBuf::from).collect();
-        }
-        let data = PathBuf::from(self.path("lake/data"));
-        contents(&data).into_keys().map(|path| data.join(path)).collect()
+        self.deployment.data_files()
     }
 }
 

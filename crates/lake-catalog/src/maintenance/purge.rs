@@ -16,7 +16,7 @@ pub(super) fn inlined_values(db: &mut dyn Backend) -> Result<()> {
             continue;
         }
         let (columns, seen) =
-            (inlined::columns_at(db, table, row.get(2)?)?, seen_columns(db, table)?);
+            (crate::columns::at_version(db, table, row.get(2)?)?, seen_columns(db, table)?);
         let dead = format!("FROM {name} WHERE {}", unseen(&name));
         let rows = db.query(&format!("SELECT * {dead}"), &[])?;
         db.execute(&format!("DELETE {dead}"), &[])?;

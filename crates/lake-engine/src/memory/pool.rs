@@ -22,7 +22,8 @@ struct State {
     total: usize,
     /// The part of it that belongs to steps of the kind [`Kind::Holds`].
     held: usize,
-    by_step: HashMap<usize, usize>,
+    /// What each step has, and the most that it has been given at once.
+    by_step: HashMap<usize, (usize, usize)>,
 }
 
 #[derive(PartialEq)]
@@ -56,10 +57,12 @@ impl Pool {
                 // Half of what the others leave, so that there is always room for one more.
                 let share = (self.size.saturating_sub(state.total.saturating_sub(own)) / 2)
                     .max(self.size / 32);
-                // A step that has split its reservation is already sorting what it has.
-                let is_gathering = state.by_step.get(&step.id()) == Some(&own);
-                let is_first_batch = own == 0 || (own <= more && step.name().contains("Sorter"));
-                own.saturating_add(more) <= share || !is_gathering || is_first_batch
+                let (whole, batch) = state.by_step.get(&step.id()).copied().unwrap_or_default();
+                // A step that has split its reservation is already sorting what it has, and a sort with
+                // one batch may be. Neither can spill.
+                let is_one_batch =
+                    own == 0 || (own <= batch.max(more) && step.name().contains("Sorter"));
+                own.saturating_add(more) <= share || whole != own || is_one_batch
             }
         }
     }
@@ -71,8 +74,8 @@ impl State {
         if kind(step) == Kind::Holds {
             self.held = change(self.held);
         }
-        let own = self.by_step.entry(step.id()).or_default();
-        *own = change(*own);
+        let (own, batch) = self.by_step.entry(step.id()).or_default();
+        (*own, *batch) = (change(*own), change(0).max(*batch));
     }
 }
 
@@ -114,5 +117,24 @@ impl MemoryPool for Pool {
 impl std::fmt::Display for Pool {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "a pool of {} bytes", self.size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_sort_is_refused_only_when_it_has_batches_to_spill() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(Pool::new(3200));
+        let merge = MemoryConsumer::new("ExternalSorterMerge[0]").register(&pool);
+        merge.try_grow(3200).unwrap();
+        let sort = MemoryConsumer::new("ExternalSorter[1]").with_can_spill(true).register(&pool);
+        sort.try_grow(96).unwrap();
+        // Sorting that one batch makes it larger.
+        sort.try_grow(73).unwrap();
+        assert!(sort.try_grow(96).is_err());
     }
 }

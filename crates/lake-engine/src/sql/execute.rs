@@ -31,8 +31,10 @@ pub(crate) async fn execute(
     };
     // What cannot be parsed may have been meant as a write.
     let command = command.inspect_err(|_| transaction.is_broken = true)?;
-    let mut outcome =
-        run(transaction, statement, command).await.map_err(|error| statement.locate(error))?;
+    // Boxed, or every caller's future would be as large as that of the largest statement.
+    let mut outcome = Box::pin(run(transaction, statement, command))
+        .await
+        .map_err(|error| statement.locate(error))?;
     let statement = statement.clone();
     outcome.rows = outcome.rows.map(|rows| {
         Rows::from_stream(rows.schema(), rows.map_err(move |error| statement.locate(error)))

@@ -97,7 +97,7 @@ impl Pending {
         )?;
         let written = match self.scope.option(table, "per_thread_output")? {
             Some(true) => write_files_per_thread(settings, batches).await?,
-            _ => write_files(settings, batches).await?,
+            _ => Box::pin(write_files(settings, batches)).await?,
         };
         let add = |(file, guard): (NewFile, _)| {
             self.files.push((file.path.path.clone(), guard));
