@@ -108,7 +108,9 @@ class Handler(BaseHTTPRequestHandler):
             for name in names[:PAGE]
         ]
         if len(names) > PAGE:
-            parts.append(f"<NextContinuationToken>{escape(names[PAGE - 1])}</NextContinuationToken>")
+            parts.append(
+                f"<NextContinuationToken>{escape(names[PAGE - 1])}</NextContinuationToken>"
+            )
         self.answer(200, f"<ListBucketResult>{''.join(parts)}</ListBucketResult>")
 
     def multipart(self, name: str, query: dict[str, str], body: bytes) -> None:

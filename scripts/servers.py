@@ -79,7 +79,12 @@ class Servers:
 
     def postgres(self) -> dict[str, str]:
         programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-        self.run([programs / "initdb", *"pg -U admin -E UTF8 --no-sync --auth-host=scram-sha-256".split()])
+        self.run(
+            [
+                programs / "initdb",
+                *"pg -U admin -E UTF8 --no-sync --auth-host=scram-sha-256".split(),
+            ]
+        )
         settings = (
             f"-D pg -h {HOST} -p PORT -k {self.folder} -c fsync=off -c max_connections=300 -c ssl=on "
             f"-c ssl_cert_file={self.folder}/server.crt -c ssl_key_file={self.folder}/server.key"
@@ -87,7 +92,10 @@ class Servers:
         port = self.start([programs / "postgres", *settings.split()], NOBODY)
         place: Command = ["-h", self.folder, "-p", str(port), "-U", "admin", "-d", "postgres"]
         self.run([programs / "pg_isready", *place, "-t", "60"])
-        for sql in (f"CREATE ROLE lake LOGIN PASSWORD '{PASSWORD}'", "CREATE DATABASE lakes OWNER lake"):
+        for sql in (
+            f"CREATE ROLE lake LOGIN PASSWORD '{PASSWORD}'",
+            "CREATE DATABASE lakes OWNER lake",
+        ):
             self.run([programs / "psql", *place, "-c", sql])
         return {"LAKE_TEST_POSTGRES": f"postgres://lake:{PASSWORD}@{HOST}:{port}/lakes"}
 
@@ -157,7 +165,13 @@ def main() -> int:
         servers = Servers(stack)
         try:
             servers.certificates()
-            for start in (servers.postgres, servers.mariadb, servers.minio, servers.azurite, servers.gcs):
+            for start in (
+                servers.postgres,
+                servers.mariadb,
+                servers.minio,
+                servers.azurite,
+                servers.gcs,
+            ):
                 variables |= start()
         except (OSError, RuntimeError, subprocess.CalledProcessError):
             print((servers.folder / "log").read_text(), file=sys.stderr)

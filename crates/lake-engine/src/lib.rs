@@ -34,6 +34,9 @@
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
 //!
+//! The features `postgres`, `mysql`, `s3`, `gcs`, `azure` and `http` add catalogs and stores, and a
+//! [`Secret`] holds credentials for the latter.
+//!
 //! Everything runs on Tokio. Use the re-exported [`arrow`], [`datafusion`] and [`object_store`], so
 //! that their versions match.
 
