@@ -82,7 +82,7 @@ class Servers:
         self.run(
             [
                 programs / "initdb",
-                *"pg -U admin -E UTF8 --no-sync --auth-host=scram-sha-256".split(),
+                *["pg", "-U", "admin", "-E", "UTF8", "--no-sync", "--auth-host=scram-sha-256"],
             ]
         )
         settings = (
