@@ -93,7 +93,7 @@ class Servers:
         place: Command = ["-h", self.folder, "-p", str(port), "-U", "admin", "-d", "postgres"]
         self.run([programs / "pg_isready", *place, "-t", "60"])
         for sql in (
-            f"CREATE ROLE lake LOGIN PASSWORD '{PASSWORD}'",
+            f"CREATE ROLE lake CREATEROLE LOGIN PASSWORD '{PASSWORD}'",
             "CREATE DATABASE lakes OWNER lake",
         ):
             self.run([programs / "psql", *place, "-c", sql])

@@ -183,3 +183,35 @@ fn a_backup_is_as_private_as_its_lake_and_no_link_to_it() {
     std::os::unix::fs::symlink(cli.path("study/data"), cli.path("linked/data")).unwrap();
     assert_says(cli.fails(1, &["backup", "linked"]), &["belongs to the lake itself"]);
 }
+
+#[test]
+fn a_first_backup_that_failed_goes_on_after_a_compaction() {
+    let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30); INSERT INTO t FROM t");
+    let file = cli.1.data_files().remove(1);
+    std::fs::rename(&file, cli.path("aside")).unwrap();
+    cli.fails(1, &["backup", "copy", "--dest-data-path", "files"]);
+    std::fs::copy(cli.path("aside"), cli.path("files").join(file.file_name().unwrap())).unwrap();
+    std::fs::rename(cli.path("aside"), &file).unwrap();
+    cli.ok(&["compact"]);
+    cli.ok(&["backup", "copy", "--dest-data-path", "files"]);
+    assert_eq!(cli.csv(&["--lake", "copy", "sql", "SELECT sum(range) FROM t"])[1], "870");
+}
+
+#[test]
+fn a_file_url_is_the_place_that_it_names() {
+    let cli = Cli::with_lake("CREATE TABLE t AS FROM range(30)");
+    let url = |name| format!("file://{}", cli.path(name).display());
+    for own in [url("study/catalog.sqlite"), url("study/data/x.csv")] {
+        assert_says(
+            cli.fails(1, &["sql", &format!("COPY t TO '{own}' (FORMAT csv)")]),
+            &["the lake itself"],
+        );
+    }
+    assert_says(cli.fails(1, &["backup", &url("study")]), &["the lake itself"]);
+    assert_says(
+        cli.fails(1, &["backup", "copy", "--dest-data-path", "s3:/bucket"]),
+        &["lacks a slash"],
+    );
+    cli.ok(&["--lake", &url("study"), "export", "t", &url("t.csv")]);
+    assert_eq!(cli.csv(&["sql", &format!("SELECT count(*) FROM '{}'", url("t.csv"))])[1], "30");
+}

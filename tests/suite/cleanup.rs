@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lake_engine::object_store::memory::InMemory;
+use lake_engine::object_store::{self, ObjectStoreExt};
 use lake_engine::{Cutoff, ErrorKind, Lake, OpenOptions, Uuid};
 
 use crate::support::{Cli, DuckDb, TestLake, assert_says, contents, copy_folder, shared};
@@ -41,20 +42,28 @@ async fn the_file_of_an_open_transaction_survives_another_process() {
 
 #[tokio::test]
 async fn where_no_lock_shows_a_writer_its_commit_fails() {
-    let options = OpenOptions::new()
-        .object_store("s3://bucket", Arc::new(InMemory::new()))
-        .data_path("s3://bucket/a b%20");
-    let test = TestLake::with(options, "CREATE TABLE t AS FROM range(30)").await;
-    let mut transaction = test.lake.begin();
-    transaction.sql("INSERT INTO t FROM range(100)").await.unwrap();
-    assert_eq!(
-        test.lake.maintenance().delete_orphans(Some(Cutoff::ALL)).await.unwrap().done.len(),
-        1
-    );
-    let error = transaction.commit().await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Conflict);
-    assert_says(error, &["deleted as an orphan"]);
-    assert_eq!(test.rows("SELECT sum(range) FROM t").await, ["435"]);
+    // The cleanup may have recorded the orphan, and not have deleted it yet.
+    for (is_still_there, says) in [(false, "was deleted meanwhile"), (true, "deleted as an orphan")]
+    {
+        let store = Arc::new(InMemory::new());
+        let options = OpenOptions::new()
+            .object_store("s3://bucket", store.clone())
+            .data_path("s3://bucket/a b%20");
+        let test = TestLake::with(options, "CREATE TABLE t AS FROM range(30)").await;
+        let mut transaction = test.lake.begin();
+        transaction.sql("INSERT INTO t FROM range(100)").await.unwrap();
+        let deleted = test.lake.maintenance().delete_orphans(Some(Cutoff::ALL)).await.unwrap().done;
+        assert_eq!(deleted.len(), 1);
+        if is_still_there {
+            let key = object_store::path::Path::parse(deleted[0].trim_start_matches("s3://bucket"))
+                .unwrap();
+            store.put(&key, "PAR1".into()).await.unwrap();
+        }
+        let error = transaction.commit().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Conflict);
+        assert_says(error, &[says]);
+        assert_eq!(test.rows("SELECT sum(range) FROM t").await, ["435"]);
+    }
 }
 
 #[tokio::test]

@@ -143,3 +143,17 @@ fn the_command_creates_one_backs_it_up_and_lets_no_plain_file_in() {
     cli.ok(&["init", "plain"]);
     assert_says(cli.fails(1, &["sql", "ATTACH 'plain' (ENCRYPTED)"]), &["not encrypted"]);
 }
+
+#[tokio::test]
+#[cfg_attr(not(has_duckdb), ignore = "needs DuckDB")]
+async fn duckdb_reads_them_under_every_option_for_parquet() {
+    let test = TestLake::on(
+        "encrypted",
+        "CREATE TABLE t (c INTEGER, b BOOLEAN, l VARCHAR[]); CALL set_option('parquet_version', 2)",
+    )
+    .await;
+    for compression in ["snappy", "uncompressed", "zstd", "gzip", "lz4", "brotli"] {
+        test.run(&format!("CALL set_option('parquet_compression', '{compression}'); INSERT INTO t SELECT 1, range < 5, ['a', NULL] FROM range(100)")).await;
+    }
+    agree(&test, &mut DuckDb::on(&test.deployment), "FROM t ORDER BY ALL", 600).await;
+}

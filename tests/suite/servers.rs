@@ -5,6 +5,7 @@ mod logins;
 
 use lake_engine::{BackupOptions, ErrorKind, Lake, OpenOptions};
 
+use crate::support::deployment::PASSWORD;
 use crate::support::{
     Cli, Deployment, DuckDb, Proxy, TestLake, VALUES, agree, answers, assert_says, history_queries,
     quoted,
@@ -29,7 +30,7 @@ fn rows_of(values: &[&str]) -> String {
 #[cfg_attr(not(all(has_servers, has_duckdb)), ignore = "needs the servers and DuckDB")]
 async fn our_tables_are_laid_out_as_duckdbs_and_we_read_all_that_it_inlines() {
     let (ours, folder) = (TestLake::on("postgres", "").await, tempfile::tempdir().unwrap());
-    let theirs = Deployment::new("postgres", folder.path());
+    let theirs = Deployment::new("postgres", &folder.path().join("lake"));
     let mut duck = DuckDb::on(&theirs);
     // It writes the fields of a struct in a way that loses some.
     let types = VALUES.iter().filter(|(name, _)| !name.starts_with("STRUCT")).enumerate();
@@ -59,6 +60,11 @@ async fn our_tables_are_laid_out_as_duckdbs_and_we_read_all_that_it_inlines() {
     assert_eq!(
         test.rows("FROM z").await,
         ["04:32:03+00|0.00000001", "21:00:00+00|1000.00000000", "NULL|0.00000000"]
+    );
+    test.lake.backup(test.path("copy")).await.unwrap();
+    assert_eq!(
+        DuckDb::attach(test.path("copy")).rows("SELECT t FROM z LIMIT 1"),
+        ["01:02:03-03:30"]
     );
     test.run("UPDATE t1 SET v = 5 WHERE id = 0").await;
     agree(&test, &mut duck, "FROM t1 ORDER BY id", 3).await;
@@ -212,14 +218,16 @@ async fn a_backup_takes_a_lake_from_catalog_to_catalog() {
         "",
         "CREATE TABLE t AS SELECT range AS id, 'é' || range AS s, [range / 8] AS l, (range / 4)::DECIMAL(9,2) AS d FROM range(30);
          INSERT INTO t VALUES (30, 'a', [], -0.5); UPDATE t SET s = NULL WHERE id IN (1, 30); DELETE FROM t WHERE id > 15 AND id < 30;
-         COMMENT ON COLUMN t.s IS 'Label'; CREATE VIEW v AS FROM t; CALL amend_snapshot(1, message => 'Late')",
+         COMMENT ON COLUMN t.s IS 'Label'; CREATE VIEW v AS FROM t; CALL amend_snapshot(1, message => 'Late');
+         CREATE TABLE gone AS SELECT TIMESTAMP '2024-01-02 03:04:05.678' AS ts; DROP TABLE gone",
     )
     .await;
     let (mut lake, queries) = (test.lake.clone(), history_queries(&test.lake).await);
     let duckdbs = DuckDb::on(&test.deployment).answers(&queries);
     let more = [
         "FROM v ORDER BY 1",
-        "FROM snapshots() LIMIT 7",
+        "FROM snapshots() LIMIT 9",
+        "FROM gone AT (VERSION => 7)",
         "SELECT comment FROM duckdb_columns() WHERE table_name = 't'",
     ]
     .map(String::from);
@@ -257,7 +265,14 @@ async fn a_backup_takes_a_lake_from_catalog_to_catalog() {
 #[tokio::test]
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 async fn a_catalog_that_was_dumped_and_restored_deletes_no_file_of_its_original() {
-    let test = TestLake::on("postgres s3", "CREATE TABLE t AS FROM range(30)").await;
+    // Made by a backup, and so with no commit of its own yet.
+    let TestLake { lake, folder, .. } = TestLake::on("", "CREATE TABLE t AS FROM range(30)").await;
+    let (deployment, mut options) =
+        (Deployment::new("postgres s3", folder.path()), BackupOptions::default());
+    options.data_path = deployment.data_path.clone();
+    lake.backup_with(&deployment.location, &options).await.unwrap();
+    let test =
+        TestLake { lake: Lake::open(&deployment.location).await.unwrap(), folder, deployment };
     test.deployment.in_catalog(
         "DO $$ DECLARE name text; copy text := current_schema() || '_copy'; BEGIN EXECUTE format('CREATE SCHEMA %I', copy);
          FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = current_schema()
@@ -308,4 +323,26 @@ async fn only_init_and_attach_create_a_lake_and_only_once() {
             .await;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ReadOnly);
     }
+}
+
+#[test]
+#[cfg_attr(not(has_servers), ignore = "needs the servers")]
+fn a_teams_members_share_their_tables_and_a_reader_deletes_nothing() {
+    let cli = Cli::on(
+        "postgres",
+        "CREATE TABLE gone AS FROM range(30); DROP TABLE gone; CALL expire_snapshots(older_than => now())",
+    );
+    let schema = cli.1.location.rsplit('=').next().unwrap();
+    cli.1.in_catalog(&format!(
+        "CREATE ROLE {schema}_writer LOGIN PASSWORD '{PASSWORD}'; GRANT lake TO {schema}_writer; CREATE ROLE {schema}_reader LOGIN PASSWORD '{PASSWORD}';
+         GRANT USAGE ON SCHEMA {schema} TO {schema}_reader; GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {schema}_reader;
+         ALTER DEFAULT PRIVILEGES IN SCHEMA {schema} GRANT SELECT ON TABLES TO {schema}_reader"
+    ));
+    let [writer, reader] = ["writer", "reader"]
+        .map(|role| cli.1.location.replace("//lake:", &format!("//{schema}_{role}:")));
+    cli.ok(&["--lake", &writer, "sql", "CREATE TABLE t AS SELECT 1 AS n"]);
+    cli.ok(&["sql", "INSERT INTO t VALUES (2)"]);
+    assert_eq!(cli.csv(&["--lake", &reader, "sql", "FROM t"]), ["n", "1", "2"]);
+    assert_says(cli.fails(1, &["--lake", &reader, "cleanup", "--all"]), &["permission denied"]);
+    assert_eq!(cli.1.data_files().len(), 1);
 }

@@ -276,3 +276,35 @@ fn a_missing_bucket_or_file_is_named() {
         );
     }
 }
+
+#[test]
+#[cfg_attr(not(has_servers), ignore = "needs the servers")]
+fn a_backup_shares_its_data_path_with_nobody_and_can_be_pruned() {
+    let (cli, shared) =
+        (Cli::on("gs", "CREATE TABLE t AS FROM range(30); INSERT INTO t FROM t"), new_folder("gs"));
+    let own = cli.1.data_path.as_ref().unwrap();
+    assert_says(
+        cli.fails(1, &["backup", "a", "--dest-data-path", &own.replace("gs:", "gcs:")]),
+        &["the lake itself"],
+    );
+    assert_says(
+        cli.fails(1, &["export", "t", &(own.replace("gs:", "gcs:") + "t.csv")]),
+        &["the lake itself"],
+    );
+    cli.ok(&["backup", &shared]);
+    assert_says(
+        cli.fails(1, &["backup", "b", "--dest-data-path", &format!("{shared}data")]),
+        &["another lake or backup"],
+    );
+    assert_says(
+        cli.fails(1, &["--lake", &shared, "backup", "c", "--dest-data-path", own]),
+        &["another lake or backup"],
+    );
+
+    cli.ok(&["compact"]);
+    cli.ok(&["backup", &shared]);
+    assert_eq!(objects(&format!("{shared}data/")).len(), 3);
+    assert_says(cli.ok(&["backup", &shared, "--prune"]).err, &["Deleted 2 files"]);
+    assert_eq!(objects(&format!("{shared}data/")).len(), 1);
+    assert_eq!(cli.csv(&["--lake", &shared, "sql", "SELECT sum(range) FROM t"])[1], "870");
+}

@@ -84,7 +84,8 @@ impl Address {
 impl Server {
     /// Reads `postgres://…` or `postgres:dbname=…`, and the same for MySQL. `None` if it is neither.
     pub fn parse(text: &str) -> Option<Result<Self>> {
-        let (scheme, rest) = text.split_once(':')?;
+        let (scheme, rest) = text.trim_start().split_once(':')?;
+        let scheme = &*scheme.to_ascii_lowercase();
         let product = [&POSTGRES, &MYSQL].into_iter().find(|p| p.schemes.contains(&scheme))?;
         if let Some(inner) = Self::parse(rest) {
             return Some(inner);
@@ -100,15 +101,28 @@ impl Server {
             ))
         };
         Some(pairs.ok_or_else(|| malformed("is malformed")).and_then(|pairs| {
-            let mut settings = BTreeMap::new();
+            let (mut settings, mut may_be_shown) = (BTreeMap::new(), true);
             for (key, value) in pairs.into_iter().filter(|(_, value)| !value.is_empty()) {
                 let key = key.to_ascii_lowercase().replace('-', "_");
                 let names =
                     product.settings.iter().find(|names| names.split(' ').any(|n| n == key));
                 settings.insert(
-                    own_name(names.ok_or_else(|| malformed("has an unknown setting"))?),
+                    own_name(names.ok_or_else(|| {
+                        malformed(&format!(
+                            "has the unknown setting {}",
+                            if may_be_shown
+                                && key.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_')
+                            {
+                                &key
+                            } else {
+                                "that is not shown here"
+                            }
+                        ))
+                    })?),
                     value,
                 );
+                // What follows a password may be a part of it.
+                may_be_shown = !key.starts_with("passw");
             }
             for names in product.settings {
                 let variable =
@@ -118,6 +132,13 @@ impl Server {
                 {
                     settings.entry(own_name(names)).or_insert(value);
                 }
+            }
+            // These are shown, and a slip such as `dbname= password=x` makes one swallow the next setting.
+            if ["host", "user", "dbname", "metadata_schema"]
+                .iter()
+                .any(|name| settings.get(name).is_some_and(|value| value.contains('=')))
+            {
+                return Err(malformed("is malformed"));
             }
             match settings.get("port").map(|port| port.parse::<u16>()) {
                 Some(Err(_)) => Err(malformed("has a port that is not a number")),
@@ -261,6 +282,8 @@ mod tests {
             "postgres:password='hunter2",
             "mysql:password=a hunter2=b",
             "mysql:hunter2",
+            "postgres:dbname= password=hunter2",
+            " Postgres://h/db&password=hunter2",
         ] {
             assert!(!Server::parse(text).unwrap().unwrap_err().to_string().contains("hunter2"));
         }

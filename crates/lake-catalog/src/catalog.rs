@@ -12,6 +12,8 @@ use crate::backend::watched::{Watched, Watcher};
 use crate::backend::{self, Backend};
 use crate::{Address, At, Commit, Inlining, Objects, Options, Snapshot, commit, layout, snapshots};
 
+/// The metadata key for where the catalog was when it took its id: a path, or an identity on a server.
+pub const HOME_KEY: &str = "lake.home";
 /// How many versions of the schemas and tables are kept in memory.
 const CACHED_VERSIONS: usize = 8;
 const IDLE_CONNECTIONS: usize = 8;
@@ -60,7 +62,7 @@ impl Catalog {
             ))),
             (false, server) => {
                 Err(Error::new(ErrorKind::NotFound, format!("there is no lake at {server}")).hint(
-                    "check the database and metadata_schema, or create a lake with `lake init`",
+                    "check the database, the metadata_schema and the right to use it, or create a lake with `lake init`",
                 ))
             }
         })?;
@@ -80,7 +82,7 @@ impl Catalog {
                 db.begin_write(None)?;
                 match layout::has_lake(db)? {
                     true => Err(catalog.taken()),
-                    false => commit::create_lake(db, first).map(drop),
+                    false => commit::create_lake(db, first).and_then(|_| catalog.note_home(db)),
                 }
             })
         };
@@ -89,6 +91,11 @@ impl Catalog {
             Address::Server(_) => create(),
         }?;
         Ok(catalog)
+    }
+
+    /// Fails if this user could not commit.
+    pub fn check_is_writable(&self) -> Result<()> {
+        self.write(|_| Ok(()))
     }
 
     /// Fails if there is a lake at this address.
@@ -131,12 +138,18 @@ impl Catalog {
 
     /// For a catalog on a server, text that no copy of it has.
     pub fn identity(&self) -> Result<Option<String>> {
-        self.read(|db| {
-            let Some(sql) = db.dialect().identity else { return Ok(None) };
-            let own =
-                db.query(sql, &[])?.pop().map_or(Ok(None), |row| row.get::<Option<String>>(0))?;
-            Ok(Some(format!("{}:{}", self.address.kind(), own.unwrap_or_default())))
-        })
+        self.read(|db| self.load_identity(db))
+    }
+
+    fn load_identity(&self, db: &mut dyn Backend) -> Result<Option<String>> {
+        let Some(sql) = db.dialect().identity else { return Ok(None) };
+        let own = db.query(sql, &[])?.pop().map_or(Ok(None), |row| row.get::<Option<String>>(0))?;
+        Ok(Some(format!("{}:{}", self.address.kind(), own.unwrap_or_default())))
+    }
+
+    /// With the tables themselves, so that even a copy that is made at once is known for one.
+    pub(crate) fn note_home(&self, db: &mut dyn Backend) -> Result<()> {
+        self.load_identity(db)?.map_or(Ok(()), |home| crate::options::set(db, HOME_KEY, &home))
     }
 
     /// From now on, any step fails for which `watcher` does.

@@ -1,6 +1,7 @@
 //! A copy of a catalog that names no file outside its own data path.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use lake_spec::{Error, Result, StoredPath, Time};
 use uuid::Uuid;
@@ -19,14 +20,15 @@ impl Catalog {
         self.read(|db| db.query(sql, &[]))?.first().map_or(Ok(Uuid::nil()), |row| uuid(row, 0))
     }
 
-    /// Makes `target`, which may have no catalog yet, hold what this one holds now, all at once.
-    pub fn copy_to(&self, target: &Address) -> Result<()> {
-        let fill = || Self::unopened(target.clone(), Access::ReadWrite).fill_from(self);
-        match target {
-            Address::Sqlite(path) if self.connected(|db| db.copy_to(path))? => Ok(()),
-            Address::Sqlite(path) if !path.exists() => Self::in_new_file(path, fill),
-            _ => fill(),
+    /// Makes the SQLite file at `path`, which nobody else uses, hold what this catalog holds now.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        if self.connected(|db| db.copy_to(path))? {
+            return Ok(());
         }
+        drop(std::fs::remove_file(path));
+        Self::in_new_file(path, || {
+            Self::unopened(Address::Sqlite(path.into()), Access::ReadWrite).fill_from(self, None)
+        })
     }
 
     /// For a backup: releases those files of the one before it that it does not need itself.

@@ -2,30 +2,75 @@
 
 use std::collections::HashSet;
 
-use lake_spec::{Column, ColumnType, Error, Result, TableId, Time, quote_name};
+use lake_spec::{Column, ColumnType, Error, ErrorKind, Result, TableId, Time, quote_name};
 
 use crate::backend::{Backend, Cell, Row};
-use crate::{Catalog, inlined, layout, options, receipts};
+use crate::{Catalog, Snapshot, inlined, layout, options, receipts, snapshots};
+
+/// How far a catalog has come. Every commit moves it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mark(Snapshot, i64);
+
+fn mark(db: &mut dyn Backend) -> Result<Mark> {
+    let sql = "SELECT coalesce(max(event_id), 0) FROM lake_event";
+    let last_event = if db.has_table("lake_event")? { db.query(sql, &[])?.pop() } else { None };
+    Ok(Mark(snapshots::find(db, None)?, last_event.map_or(Ok(0), |row| row.get(0))?))
+}
 
 impl Catalog {
-    /// Makes this catalog, which may be empty, hold what `source` holds now, all at once.
-    pub(crate) fn fill_from(&self, source: &Self) -> Result<()> {
-        let is_new = !self.read(layout::has_lake)?;
+    /// For [`Catalog::fill_from`], to be taken before the catalog is looked over.
+    pub fn mark(&self) -> Result<Mark> {
+        self.read(mark)
+    }
+
+    /// Makes this catalog hold what `source` holds now, all at once, unless it has moved from `expected`.
+    ///
+    /// With no `expected`, there must be no lake here.
+    pub fn fill_from(&self, source: &Self, expected: Option<Mark>) -> Result<()> {
         self.transact(|to| {
-            to.begin_write(Some(layout::LOCKED).filter(|_| !is_new))?;
-            source.read_once(|from| transfer(from, to, is_new))
+            to.begin_write(expected.map(|_| layout::LOCKED))?;
+            if layout::has_lake(to)?.then(|| mark(to)).transpose()? != expected {
+                return Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    "the lake there has been written to meanwhile",
+                )
+                .hint("nothing there was replaced; choose another place"));
+            }
+            source.read_once(|from| transfer(from, to, expected.is_none()))?;
+            self.note_home(to)
         })
     }
 
     /// Fails if `target` could not take this catalog's inlined rows.
     pub fn check_fits(&self, target: &Self) -> Result<()> {
-        let dialect = target.connected(|db| Ok(db.dialect()))?;
+        let rules = &target.connected(|db| Ok(db.dialect()))?.inlining;
         self.read(|db| {
+            let objects = self.load_state(db, None)?.objects;
             inlined_tables(db)?.into_iter().try_for_each(|(table, name, version)| {
                 let columns = crate::columns::at_version(db, table, version)?;
-                let mut rows =
-                    db.query(&format!("SELECT * FROM {}", quote_name(&name)), &[])?.into_iter();
-                rows.try_for_each(|row| inlined_row(row, &columns, &dialect.inlining).map(drop))
+                let rows = db.query(&format!("SELECT * FROM {}", quote_name(&name)), &[])?;
+                // The rows of a dropped table cannot be flushed, and nothing adds to them.
+                let live = objects.table_by_id(table);
+                if rows.into_iter().all(|row| {
+                    inlined_row(row, &columns, rules).is_ok()
+                        && (live.is_none() || rules.takes_rows_of(&columns))
+                }) {
+                    return Ok(());
+                }
+                let (whose, hint) = match live {
+                    Some(table) => (
+                        format!("table {}", table.name),
+                        "move them to files first, with lake flush",
+                    ),
+                    None => (
+                        "a table that was dropped or replaced".into(),
+                        "expire the snapshots that have it",
+                    ),
+                };
+                Err(Error::unsupported(format!(
+                    "{whose} has inlined rows that this kind of catalog cannot hold"
+                ))
+                .hint(hint))
             })
         })
     }
@@ -126,16 +171,16 @@ fn inlined_row(row: Row, columns: &[Column], rules: &crate::Inlining) -> Result<
             "the columns of some inlined rows are not those of their table",
         ));
     }
-    let fits = rules.takes_rows_of(columns);
+    let fits = rules.has_table_for(columns);
     for (cell, column) in cells.split_off(inlined::SYSTEM_COLUMNS.len()).into_iter().zip(columns) {
+        // Its value would come back in UTC, and DuckDB keeps the offset.
+        let has_offset = column.walk().iter().any(|part| part.column_type == ColumnType::TimeTz);
+        let kept = Some(cell.clone()).filter(|cell| has_offset && matches!(cell, Cell::Text(_)));
         let value = inlined::decode(cell, column)?;
         if !fits || !rules.takes_value(&value, column) {
-            return Err(Error::unsupported(
-                "the lake has inlined rows that this kind of catalog cannot hold",
-            )
-            .hint("move them to files first, with lake flush"));
+            return Err(Error::unsupported("some inlined rows do not fit this kind of catalog"));
         }
-        cells.push(inlined::encode(&value, column));
+        cells.push(kept.unwrap_or_else(|| inlined::encode(&value, column)));
     }
     Ok(cells)
 }

@@ -18,6 +18,8 @@ mod shell;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
+use lake_engine::text;
 
 use crate::failure::Failure;
 
@@ -44,11 +46,28 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_SIZE).build()
 }
 
+/// Exits on wrong usage, with a message that repeats no password.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|mut error| {
+        for kind in
+            [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+        {
+            if let Some(ContextValue::String(given)) = error.get(kind).cloned()
+                && text::may_hold_secret(&given)
+            {
+                error.insert(kind, ContextValue::String("…".into()));
+                error.remove(ContextKind::Suggested);
+            }
+        }
+        error.exit()
+    })
+}
+
 /// Runs the command in this process's arguments.
 #[doc(hidden)]
 #[must_use]
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = parse();
     // A decoder's panic on a damaged file reaches the user as an error that names the file.
     if std::env::var_os("LAKE_DEBUG").is_none() {
         std::panic::set_hook(Box::new(|_| {}));

@@ -5,6 +5,8 @@ use std::path::Path;
 use lake_catalog::Server;
 use lake_spec::url_scheme;
 
+const SIGNS: &str = "password= passwd= key_id secret_access_key session_token bearer_token access_token connection_string accountkey=";
+
 /// A path, a URL or a lake's location, without any password or token that it has.
 pub fn shown(location: impl AsRef<Path>) -> String {
     let text = location.as_ref().to_string_lossy();
@@ -16,7 +18,11 @@ pub fn shown(location: impl AsRef<Path>) -> String {
     let start = text.trim_start_matches("ducklake:").trim_start_matches("sqlite:");
     let Some((scheme, rest)) = text.split_once("://").filter(|_| url_scheme(start).is_some())
     else {
-        return text.into();
+        return if may_hold_secret(&text) && !location.as_ref().exists() {
+            "that place".into()
+        } else {
+            text.into()
+        };
     };
     let host = rest.split('/').next().unwrap_or_default();
     // A secret key can hold slashes, and Azure's containers stand before an `@`.
@@ -46,13 +52,11 @@ pub fn may_hold_secret(entry: &str) -> bool {
     let has_password = |address: &str| {
         let address = address.split(['\'', '\n']).next().unwrap_or_default();
         address.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
-            || address.split_once('?').is_some_and(|(_, query)| query.contains('='))
+            || address.contains('?')
     };
     follows("create", &["secret"])
         || follows("attach", &["password", "passwd", "pwd", "sslpassword", "secret", "token"])
-        || ["password=", "key_id", "accountkey=", "bearer_token"]
-            .iter()
-            .any(|sign| entry.contains(sign))
+        || SIGNS.split(' ').any(|sign| entry.contains(sign))
         || entry.replace("''", "").split("://").skip(1).any(has_password)
 }
 

@@ -2,14 +2,14 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use lake_catalog::{Catalog, Options};
+use lake_catalog::{Catalog, HOME_KEY, Options};
 use lake_spec::{StoredPath, is_absolute, url_scheme};
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::location::{Location, folder_of};
-use crate::storage::check_has_no_credentials;
+use crate::storage::{check_has_no_credentials, is_known_url, plain_url};
 use crate::{Error, Result, copies};
 
 const DATA_PATH_KEY: &str = "data_path";
@@ -19,8 +19,6 @@ const BESIDE_KEY: &str = "lake.data_beside_catalog";
 const BESIDE_WAS_KEY: &str = "lake.data_beside_catalog_was";
 /// The id that data files of this lake carry.
 pub(crate) const ID_KEY: &str = "lake.id";
-/// Where the catalog was when it took that id.
-const HOME_KEY: &str = "lake.home";
 /// The ids that it had in earlier places, from which its data came along.
 const FORMER_IDS_KEY: &str = "lake.former_ids";
 /// The catalog that this one was copied from without the data, and the `data_path` that both then had.
@@ -387,13 +385,23 @@ pub(crate) fn real_path(path: &Path) -> Result<PathBuf> {
     Ok(path.ancestors().find_map(real).unwrap_or_else(|| path.clone()))
 }
 
+/// For telling whether two paths or URLs are one place, or one lies within the other.
 pub(crate) fn real_folder(root: &str) -> Result<PathBuf> {
-    if url_scheme(root).is_some() { Ok(root.into()) } else { real_path(Path::new(root)) }
+    let root = root.strip_prefix("file://").unwrap_or(root);
+    if url_scheme(root).is_some() { Ok(plain_url(root).into()) } else { real_path(Path::new(root)) }
 }
 
 pub(crate) fn absolute_folder(given: &str) -> Result<String> {
+    let given = given.strip_prefix("file://").unwrap_or(given);
     match url_scheme(given) {
         Some(_) => check_has_no_credentials(given).map(|()| with_slash(stored_form(given))),
+        None if given
+            .split_once(":/")
+            .is_some_and(|(scheme, _)| is_known_url(&format!("{scheme}://"))) =>
+        {
+            Err(Error::invalid("the data path lacks a slash")
+                .with_hint("write a URL as in s3://bucket/folder"))
+        }
         None => folder_text(&real_path(Path::new(given))?),
     }
 }

@@ -20,6 +20,7 @@ pub(crate) async fn write(
     path: &Path,
     options: &WriteOptions,
 ) -> Result<u64> {
+    let path = path.to_str().and_then(|text| text.strip_prefix("file://")).map_or(path, Path::new);
     let Some(url) = as_url(path) else { return write_local(lakes, rows, path, options).await };
     let write = async {
         check_has_no_credentials(url)?;
@@ -66,7 +67,7 @@ fn check_outside(lake: &Lake, path: &Path) -> Result<()> {
     let real = as_url(path).map_or_else(|| real_path(path), real_folder)?;
     let is_catalog = real
         .to_string_lossy()
-        .strip_prefix(&lake.0.name)
+        .strip_prefix(&*real_folder(&lake.0.name)?.to_string_lossy())
         .is_some_and(|rest| ["", "-wal", "-shm", "-journal"].contains(&rest));
     if is_catalog || real.starts_with(real_folder(&lake.0.data.root)?) {
         return Err(Error::invalid(format!(

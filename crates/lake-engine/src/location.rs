@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use lake_catalog::Server;
 use lake_spec::url_scheme;
 
-use crate::storage::check_has_no_credentials;
+use crate::storage::{check_has_no_credentials, is_known_url};
+use crate::text::shown;
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) const CATALOG_FILE: &str = "catalog.sqlite";
@@ -44,11 +45,16 @@ pub(crate) fn parse(location: &Path) -> Result<Location> {
         return Ok(Location::Server(server?));
     }
     let (rest, is_sqlite) = rest.strip_prefix("sqlite:").map_or((rest, false), |rest| (rest, true));
+    let rest = rest.strip_prefix("file://").unwrap_or(rest);
     match url_scheme(rest) {
         _ if rest.is_empty() => Err(Error::invalid("the lake's location is empty")),
         _ if rest.starts_with("md:") && !is_sqlite => {
             Err(Error::unsupported("md catalogs are not supported")
                 .with_hint("a catalog is in SQLite, PostgreSQL or MySQL"))
+        }
+        Some(scheme) if !is_known_url(rest) && shown(rest) != rest => {
+            Err(Error::unsupported(format!("{scheme} catalogs are not supported"))
+                .with_hint("a server's location starts with postgres:// or mysql://"))
         }
         Some(_) => {
             check_has_no_credentials(rest)?;
@@ -60,6 +66,10 @@ pub(crate) fn parse(location: &Path) -> Result<Location> {
                 format!("{}/{CATALOG_FILE}", rest.trim_end_matches('/'))
             }))
         }
+        None if shown(rest) != rest => Err(Error::invalid(
+            "the lake's location has a password, but names no known kind of server",
+        )
+        .with_hint("start it with postgres://, mysql://, ducklake:postgres: or ducklake:mysql:")),
         None if is_sqlite => Ok(Location::Local { path: rest.into(), is_file: true }),
         None => Ok(Location::Local {
             path: rest.strip_prefix("duckdb:").unwrap_or(rest).into(),

@@ -239,7 +239,8 @@ impl OpenOptions {
                 Ok(Location::Server(server.with_metadata_schema(schema)))
             }
             (_, Some(schema)) if schema != DEFAULT_SCHEMA => {
-                Err(Error::invalid("a SQLite catalog has no metadata schema"))
+                Err(Error::invalid("a SQLite catalog has no metadata schema")
+                    .with_hint("for the server of a backup, add ?metadata_schema=NAME to its URL"))
             }
             (location, _) => Ok(location),
         }

@@ -1,9 +1,9 @@
 //! Connections that break, and servers that stop.
 
-use lake_engine::{ErrorKind, Lake};
+use lake_engine::{BackupOptions, ErrorKind, Lake};
 
 use super::{SERVERS, through_proxy};
-use crate::support::{Fate, TestLake, assert_says};
+use crate::support::{Cli, Deployment, Fate, TestLake, assert_says};
 
 const SETUP: &str = "CREATE TABLE t (n BIGINT)";
 
@@ -87,10 +87,32 @@ async fn a_server_that_stops_in_mid_commit_leaves_it_in_doubt_and_its_files_in_p
 
 #[tokio::test]
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
-async fn a_server_that_falls_silent_is_an_error() {
+async fn a_connection_that_falls_silent_is_replaced_and_such_a_server_is_an_error() {
     let test = TestLake::on("postgres", SETUP).await;
     let (proxy, location) = through_proxy(&test.deployment);
     let lake = Lake::open(location + "&connect_timeout=1").await.unwrap();
+    proxy.set_rule(at_commit(Fate::Mute));
+    lake.session().sql("INSERT INTO t VALUES (1)").await.unwrap();
+    assert_eq!(test.rows("FROM t").await, ["1"]);
     proxy.set_rule(|_| Fate::Swallow);
     assert_says(lake.session().sql("FROM t").await.unwrap_err(), &["does not answer"]);
+}
+
+#[tokio::test]
+#[cfg_attr(not(has_servers), ignore = "needs the servers")]
+async fn a_backup_replaces_no_commit_that_lands_just_before_it() {
+    let source = TestLake::on("", SETUP).await;
+    let (place, mut options) =
+        (Deployment::new("postgres", source.path("copy").as_ref()), BackupOptions::default());
+    options.data_path = place.data_path.clone();
+    source.lake.backup_with(&place.location, &options).await.unwrap();
+    let ((proxy, location), direct) = (through_proxy(&place), place.location.clone());
+    proxy.set_rule(move |text| {
+        if text.contains("LOCK TABLE") {
+            Cli::empty().ok(&["--lake", &direct, "sql", "INSERT INTO t VALUES (1)"]);
+        }
+        Fate::Pass
+    });
+    assert_says(source.lake.backup(location).await.unwrap_err(), &["written to meanwhile"]);
+    assert_eq!(Cli::empty().csv(&["--lake", &place.location, "sql", "FROM t"]), ["n", "1"]);
 }

@@ -14,14 +14,19 @@ fn a_password_is_taken_from_the_usual_places_and_never_shown() {
         for (args, says) in [
             (&["--lake", &with(":hunter2"), "info"][..], "check the user"),
             (&["backup", &with(":hunter2")], "check the user"),
+            (&["--lake", &format!(" {}", with(":hunter2")), "info"], "check the user"),
+            (&["--lake", &format!("jdbc:{}", with(":hunter2")), "info"], "no known kind"),
+            (&["--lake", &format!("x{}", with(":hunter2")), "info"], "not supported"),
+            (&["backup", "host=db password=hunter2"], "no known kind"),
             (&["sql", &attach], "check the user"),
             (&["sql", &attach.replace("AS o", "AS o o")], "syntax error"),
             (&["sql", &attach.replace("' AS", " AS")], "not shown"),
-            (&["sql", &attach.replace("port=", "prot=")], "unknown setting"),
+            (&["sql", &attach.replace("port=", "prot=")], "unknown setting prot"),
         ] {
             let error = cli.fails(1, args);
             assert!(error.contains(says) && !error.contains("hunter2"), "{error}");
         }
+        assert!(!cli.fails(2, &["info", &with(":hunter2")]).contains("hunter2"));
         assert!(!cli.ok(&["info"]).out.contains(PASSWORD));
         assert!(!cli.1.in_catalog("SELECT * FROM ducklake_metadata").concat().contains(PASSWORD));
         assert_eq!(
@@ -55,7 +60,7 @@ fn tls_is_used_by_default_and_checked_on_request() {
         cli.ok(&["--lake", &format!("{}{mode}={any}", proxy.url), "info"]);
         for (host, wanted, trusted, passes) in [
             ("localhost", named, "ca", true),
-            ("127.0.0.1", signed, "ca", true),
+            ("127.0.0.1", signed, "ca", on == "postgres"),
             ("127.0.0.1", named, "ca", false),
             ("localhost", signed, "other", false),
         ] {

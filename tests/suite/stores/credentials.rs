@@ -67,6 +67,8 @@ fn no_error_repeats_a_secret() {
         "CREATE SECRET (TYPE s3); CREATE SECRET (TYPE s3, SECRET 'hunter2')",
         "CREATE SECRET (TYPE s3, KEY_ID 'a\nhunter2', SECRET 'b', ENDPOINT '127.0.0.1:1'); FROM 's3://b/x.csv'",
         "CREATE SECRET (TYPE s3, ENDPOINT 'me:hunter2@127.0.0.1:1'); FROM 's3://b/x.csv'",
+        "SET s3_secret_access_key = 'hunter2'",
+        "FROM \"ftp://host/a?sig=hunter2\"",
         "FROM 's3://key:hunter2@bucket/x.csv'",
         "COPY (SELECT 1) TO 's3://bucket/x.csv?s3_secret_access_key=hunter2'",
         "ATTACH 'ducklake:sqlite:o.sqlite' AS o (DATA_PATH 'az://container/x?sig=hunter2')",

@@ -125,3 +125,23 @@ fn a_file_is_read_from_a_web_address_whose_token_is_not_shown() {
         &["refused the credentials: 401"],
     );
 }
+
+#[test]
+fn a_download_is_tried_again_after_a_500_and_fails_if_it_stalls() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/t.csv", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (answer, client) in ["500 Oops\r\ncontent-length: 0", "200 OK\r\ncontent-length: 99"]
+            .into_iter()
+            .zip(listener.incoming())
+        {
+            let mut client = client.unwrap();
+            let mut lines =
+                BufReader::new(client.try_clone().unwrap()).lines().map_while(Result::ok);
+            lines.find(String::is_empty);
+            write!(client, "HTTP/1.1 {answer}\r\nconnection: close\r\n\r\n").unwrap();
+            lines.count();
+        }
+    });
+    assert_says(Cli::with_lake("").fails(1, &["import", &url]), &["does not answer"]);
+}

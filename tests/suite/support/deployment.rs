@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -134,7 +133,7 @@ impl Deployment {
     }
 
     /// All that is stored, or on servers enough of it to show a change.
-    pub(crate) fn stored(&self) -> (BTreeMap<PathBuf, Vec<u8>>, Option<Vec<String>>, Vec<String>) {
+    pub(crate) fn stored(&self) -> impl PartialEq + std::fmt::Debug + use<> {
         let is_local = !self.location.contains("://");
         let folder = if is_local { Some(&self.location) } else { self.data_path.as_ref() };
         let files = folder

@@ -18,6 +18,8 @@ pub(crate) enum Fate {
     Stop,
     /// The client gets a 503.
     Busy,
+    /// The server gets them, and the connection stays open with no answer.
+    Mute,
     /// Nobody answers.
     Swallow,
 }
@@ -84,10 +86,12 @@ fn relay(
     state: &Arc<State>,
 ) -> std::io::Result<()> {
     [client, server].iter().try_for_each(|end| end.set_nodelay(true))?;
-    let [is_answered, is_deaf] = [true, false].map(|flag| Arc::new(AtomicBool::new(flag)));
+    let [is_answered, is_deaf, is_mute] =
+        [true, false, false].map(|flag| Arc::new(AtomicBool::new(flag)));
     let (mut from, mut to) = (server.try_clone()?, client.try_clone()?);
     let (answered, deaf, shared) =
         (Arc::clone(&is_answered), Arc::clone(&is_deaf), Arc::clone(state));
+    let mute = Arc::clone(&is_mute);
     let answers =
         std::thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
@@ -97,7 +101,9 @@ fn relay(
                 ));
                 let Ok(count @ 1..) = from.read(&mut buffer) else { break };
                 answered.store(true, Ordering::SeqCst);
-                drop(to.write_all(&buffer[..count]));
+                if !mute.load(Ordering::SeqCst) {
+                    drop(to.write_all(&buffer[..count]));
+                }
             }
             drop(to.shutdown(Shutdown::Both));
         });
@@ -112,6 +118,10 @@ fn relay(
         match fate {
             Fate::Pass => server.write_all(&buffer[..count])?,
             Fate::Swallow => {}
+            Fate::Mute => {
+                is_mute.store(true, Ordering::SeqCst);
+                server.write_all(&buffer[..count])?;
+            }
             Fate::Cut => break,
             Fate::Busy => {
                 client.write_all(

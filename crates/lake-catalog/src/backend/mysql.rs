@@ -89,12 +89,20 @@ impl MySql {
             .write_timeout(Some(Duration::from_secs(30)))
             .init(vec![SETUP]);
         let (tls, is_optional) = tls(server)?;
-        let connection = match Conn::new(options.clone().ssl_opts(tls)) {
-            Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if is_optional => {
-                Conn::new(options)
-            }
-            outcome => outcome,
-        };
+        // On a thread, since the driver's limit on connecting does not cover the login.
+        let (sender, outcome) = std::sync::mpsc::channel();
+        std::thread::Builder::new().spawn(move || {
+            let _ = sender.send(match Conn::new(options.clone().ssl_opts(tls)) {
+                Err(mysql::Error::DriverError(DriverError::TlsNotSupported)) if is_optional => {
+                    Conn::new(options)
+                }
+                outcome => outcome,
+            });
+        })?;
+        let connection = outcome.recv_timeout(connect_timeout(server)?);
+        let connection = connection.map_err(|_| {
+            unreachable(server, "the server does not answer").hint("check its host and port")
+        })?;
         let connection = connection.map_err(|error| {
             let cause = cause(&error);
             unreachable(server, &cause).hint(match error {
@@ -149,8 +157,8 @@ fn tls(server: &Server) -> Result<(Option<SslOpts>, bool)> {
         mode @ ("preferred" | "required") => {
             (Some(tls.with_danger_accept_invalid_certs(true)), mode == "preferred")
         }
-        "verify_ca" => (Some(tls.with_danger_skip_domain_validation(true)), false),
-        "verify_identity" => (Some(tls), false),
+        // The driver trusts the public authorities too, from which anyone can get some certificate.
+        "verify_ca" | "verify_identity" => (Some(tls), false),
         _ => {
             return Err(Error::invalid(
                 "ssl_mode must be disabled, preferred, required, verify_ca or verify_identity",
@@ -216,12 +224,12 @@ impl Link for MySql {
         Ok(statements)
     }
 
-    fn define(&mut self, sql: &str) -> Result<Option<Statement>> {
+    fn define(&mut self, sql: &str) -> Result<Vec<Statement>> {
         let second = match &mut self.second {
             Some(second) => second,
             None => self.second.insert(Box::new(Self::connect(&self.server)?)),
         };
-        second.send(vec![sql.into()]).map(|_| None)
+        second.send(vec![sql.into()]).map(|_| Vec::new())
     }
 }
 

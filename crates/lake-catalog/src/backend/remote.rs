@@ -46,8 +46,8 @@ pub(super) trait Link: Send {
     /// With no `lock`, the catalog is new.
     fn begin_write(&mut self, lock: Option<&str>) -> Result<Vec<Statement>>;
 
-    /// Makes a table, or returns the statement that does so within the transaction.
-    fn define(&mut self, sql: &str) -> Result<Option<Statement>>;
+    /// Makes a table, or returns the statements that do so within the transaction.
+    fn define(&mut self, sql: &str) -> Result<Vec<Statement>>;
 }
 
 pub(super) struct Remote<L> {
@@ -144,8 +144,8 @@ impl<L: Link> Backend for Remote<L> {
 
     fn define(&mut self, sql: &str) -> Result<()> {
         self.has_table.clear();
-        let statement = self.link.define(sql)?;
-        self.push(statement);
+        let statements = self.link.define(sql)?;
+        self.push(statements);
         Ok(())
     }
 

@@ -17,12 +17,16 @@ pub(crate) struct Args {
     /// Where the copy keeps its data; needed for a catalog on a server [default: data/ in DEST]
     #[arg(long, value_name = "PATH_OR_URL")]
     dest_data_path: Option<String>,
+
+    /// Delete the files of earlier backups there that this one does not need
+    #[arg(long)]
+    prune: bool,
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let (lake, mut options) =
         (global.whole_lake("a backup has every snapshot").await?, BackupOptions::default());
-    options.data_path = args.dest_data_path;
+    (options.data_path, options.prune) = (args.dest_data_path, args.prune);
     let backup = lake.backup_with(&args.dest, &options).await?;
     tell(format_args!(
         "Backed up to {}, as of snapshot {}: copied {} ({}), of {} in all",
@@ -32,6 +36,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         count(backup.bytes_copied, "byte"),
         backup.files
     ));
+    if options.prune {
+        tell(format_args!(
+            "Deleted {} that the copy no longer needs",
+            count(backup.files_deleted, "file")
+        ));
+    }
     if options.data_path.is_none() && lake.latest().info().await?.encrypted {
         tell(
             "note: the copy's catalog has the keys of its files, so whoever can read it can read them",

@@ -2,16 +2,14 @@
 
 mod target;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use lake_catalog::ListedFile;
-use lake_spec::file_name;
 
 use self::target::Target;
-use crate::maintenance::is_lake_name;
 use crate::progress::Meter;
 use crate::runtime::blocking;
 use crate::storage::{Download, Upload};
@@ -33,6 +31,8 @@ pub struct Backup {
     pub files_copied: u64,
     /// Their size.
     pub bytes_copied: u64,
+    /// How many files were pruned.
+    pub files_deleted: u64,
 }
 
 /// How to take a backup.
@@ -41,6 +41,8 @@ pub struct Backup {
 pub struct BackupOptions {
     /// Where the copy keeps its data. A catalog on a server needs one; the default is `data/` beside the catalog.
     pub data_path: Option<String>,
+    /// Deletes the files of earlier backups there that this one does not need. By default none is deleted.
+    pub prune: bool,
 }
 
 impl Lake {
@@ -65,7 +67,9 @@ impl Lake {
             let mut backup = Backup::default();
             for _ in 0..ATTEMPTS {
                 if self.copy_all(&target, &mut backup).await? {
-                    return blocking(move || target.finish()).await.map(|()| backup);
+                    return blocking(move || target.finish())
+                        .await
+                        .map(|files_deleted| Backup { files_deleted, ..backup });
                 }
             }
             Err(Error::new(
@@ -86,9 +90,6 @@ impl Lake {
             .into_iter()
             .map(|(file, path)| (file, format!("{}{path}", target.data)))
             .collect();
-        if target.is_new_elsewhere && backup.files_copied == 0 {
-            self.check_has_no_other_lake(&target.data, &files).await?;
-        }
         let mut new = self.missing(&target.data, files.clone()).await?;
         new.sort_by(|a, b| a.1.cmp(&b.1));
         new.dedup_by(|a, b| a.1 == b.1);
@@ -122,26 +123,6 @@ impl Lake {
         let size = |path: &str| sizes.get(self.0.storage.locate(path).ok()?.key()).copied();
         files.retain(|(file, path)| size(path) != Some(file.size.unsigned_abs()));
         Ok(files)
-    }
-
-    /// A backup that was interrupted has left files of this lake alone.
-    async fn check_has_no_other_lake(
-        &self,
-        data: &str,
-        files: &[(ListedFile, String)],
-    ) -> Result<()> {
-        let own: HashSet<_> = files.iter().map(|(_, path)| file_name(path)).collect();
-        let is_foreign = |path: &String| {
-            is_lake_name(path) && !path.contains('#') && !own.contains(file_name(path))
-        };
-        match self.0.storage.list(data).await?.into_iter().map(|file| file.path).find(is_foreign) {
-            Some(path) => Err(Error::new(
-                ErrorKind::AlreadyExists,
-                format!("{data} has files of another lake, such as {path}"),
-            )
-            .with_hint("choose another data path")),
-            None => Ok(()),
-        }
     }
 
     async fn copy_unless_released(

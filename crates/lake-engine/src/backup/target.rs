@@ -3,18 +3,21 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use lake_catalog::{Access, Address, At, Catalog, Event, ListedFile, Options};
+use lake_catalog::{Access, Address, At, Catalog, Event, ListedFile, Mark, Options};
 
 use crate::data_path::{absolute_folder, real_folder, real_path};
 use crate::location::{self, CATALOG_FILE, DATA_FOLDER, Location};
+use crate::maintenance::is_lake_name;
 use crate::scratch::Scratch;
-use crate::storage::{Claim, Writers, background};
+use crate::storage::{Claim, Writers, background, delete_all};
 use crate::{BackupOptions, Error, ErrorKind, Lake, Result};
 
 /// In a backup, the snapshot that was the latest when it was taken.
 const BACKUP_KEY: &str = "lake.backup_of_snapshot";
 /// The folder in which the catalog waits until all its files are there.
 const UNFINISHED: &str = ".unfinished";
+/// In the data path until a first backup is whole. It says whose the files there are.
+const NOTICE: &str = "unfinished-backup.txt";
 
 /// All its calls block.
 pub(super) struct Target {
@@ -22,8 +25,7 @@ pub(super) struct Target {
     catalog: Location,
     /// The copy's data path.
     pub(super) data: String,
-    /// Whether there is no earlier backup, and the data path is not the folder's own.
-    pub(super) is_new_elsewhere: bool,
+    prune: bool,
     unfinished: Unfinished,
     /// To a cleanup there, the new files are orphans until the catalog comes.
     _claim: Claim,
@@ -33,6 +35,15 @@ enum Unfinished {
     /// Within a folder that no other backup is writing to.
     Beside(PathBuf, #[expect(dead_code, reason = "held for its lock")] Option<File>),
     Apart(Scratch),
+}
+
+impl Unfinished {
+    fn folder(&self) -> &Path {
+        match self {
+            Self::Beside(folder, _) => folder,
+            Self::Apart(scratch) => scratch.path(),
+        }
+    }
 }
 
 impl Drop for Unfinished {
@@ -62,14 +73,14 @@ impl Target {
             server @ Location::Server(_) => (server, None),
         };
         let scratch = Scratch::new()?;
-        let earlier = earlier(lake, &catalog, scratch.path())?.map(|(_, options)| options);
+        let earlier = earlier(lake, &catalog, scratch.path())?.map(|(_, options, _)| options);
         let stored = earlier.as_ref().and_then(|options| options.of_lake("data_path"));
         // A folder may have moved since.
         let stored = stored.filter(|_| {
             earlier.as_ref().is_some_and(|options| !crate::data_path::is_beside(options))
         });
         let given = options.data_path.as_deref().map(absolute_folder).transpose()?;
-        let usual = stored.map(str::to_owned).or(beside.clone());
+        let usual = stored.map(str::to_owned).or(beside);
         if let Some(usual) = usual.as_ref().filter(|usual| {
             earlier.is_some() && given.as_ref().is_some_and(|given| given != *usual)
         }) {
@@ -84,6 +95,12 @@ impl Target {
         if new.starts_with(&own) || own.starts_with(&new) {
             return Err(Error::invalid("that place belongs to the lake itself"));
         }
+        if let Location::Server(server) = &catalog {
+            lake.0.catalog.check_fits(&Catalog::unopened(
+                Address::Server(server.clone()),
+                Access::ReadOnly,
+            ))?;
+        }
         let root = lake.0.storage.locate(&data)?;
         root.check_is_writable()?;
         let unfinished = match &catalog {
@@ -91,31 +108,24 @@ impl Target {
             _ => Unfinished::Apart(scratch),
         };
         root.local_path().map(std::fs::create_dir_all).transpose()?;
+        if earlier.is_none() {
+            reserve(lake, &catalog, &data, unfinished.folder())?;
+        }
         Ok(Self {
             lake: lake.clone(),
             catalog,
-            is_new_elsewhere: earlier.is_none() && beside.as_ref() != Some(&data),
             data,
+            prune: options.prune,
             unfinished,
             _claim: Writers::new(root.local_path().map(Path::to_owned)).claim(),
         })
     }
 
-    fn folder(&self) -> &Path {
-        match &self.unfinished {
-            Unfinished::Beside(folder, _) => folder,
-            Unfinished::Apart(scratch) => scratch.path(),
-        }
-    }
-
     /// Copies the catalog as it is now, to where it waits. Returns its latest snapshot, and each file with its new path.
     pub(super) fn start(&self) -> Result<(i64, Vec<(ListedFile, String)>)> {
-        let path = self.folder().join(CATALOG_FILE);
-        self.lake.0.catalog.copy_to(&Address::Sqlite(path.clone()))?;
+        let path = self.unfinished.folder().join(CATALOG_FILE);
+        self.lake.0.catalog.copy_to(&path)?;
         let (copy, _) = Catalog::open_sqlite(&path, Access::ReadWrite)?;
-        if let Location::Server(server) = &self.catalog {
-            copy.check_fits(&Catalog::unopened(Address::Server(server.clone()), Access::ReadOnly))?;
-        }
         let (head, mut settings) = (
             copy.state(None)?.snapshot.id.0,
             self.lake.0.data.settings_of_backup(&self.catalog, &self.data),
@@ -124,18 +134,44 @@ impl Target {
         Ok((head, copy.make_self_contained(&settings)?))
     }
 
-    pub(super) fn finish(&self) -> Result<()> {
-        let (path, lake) = (self.folder().join(CATALOG_FILE), &self.lake);
+    /// Returns how many files were pruned.
+    pub(super) fn finish(&self) -> Result<u64> {
+        let (storage, leftovers) = (&self.lake.0.storage, self.put_catalog()?);
+        let notice = storage.locate(&format!("{}{NOTICE}", self.data))?;
+        // The backup is whole, and a notice that stays does it no harm.
+        drop(background::wait(async move { notice.delete().await }));
+        let doomed =
+            leftovers.into_iter().map(|path| storage.locate(&path).map(|object| (path, object)));
+        let doomed = doomed.collect::<Result<Vec<_>>>()?;
+        let count = doomed.len() as u64;
+        background::wait(async move { delete_all(doomed, &|| {}).await.map(|()| count) })
+    }
+
+    /// Returns the files to prune.
+    fn put_catalog(&self) -> Result<Vec<String>> {
+        let (path, lake) = (self.unfinished.folder().join(CATALOG_FILE), &self.lake);
         let (new, _) = Catalog::open_sqlite(&path, Access::ReadWrite)?;
-        let earlier = earlier(lake, &self.catalog, self.folder())?;
-        if let Some((earlier, _)) = &earlier {
+        let earlier = earlier(lake, &self.catalog, self.unfinished.folder())?;
+        if let Some((earlier, ..)) = &earlier {
             new.release_leftovers(earlier, (lake.0.options.clock)().into())?;
         }
+        let mut leftovers = Vec::new();
+        if self.prune {
+            leftovers.extend(new.files()?.1.into_iter().map(|file| file.path.under(&self.data)));
+            new.make_self_contained(&[])?;
+        }
+        let fill = |address| {
+            let there = Catalog::unopened(address, Access::ReadWrite);
+            there.fill_from(&new, earlier.as_ref().map(|(.., mark)| *mark))?;
+            // A reader there can hold this up, until the next run.
+            drop(there.scrub());
+            Ok(())
+        };
         match &self.catalog {
-            Location::Server(server) => Ok(new.copy_to(&Address::Server(server.clone()))?),
-            // Through SQLite, since someone may be reading it.
+            Location::Server(server) => fill(Address::Server(server.clone())),
+            // In a transaction, since someone may be using it.
             Location::Local { path: catalog, .. } if earlier.is_some() => {
-                Ok(new.copy_to(&Address::Sqlite(catalog.clone()))?)
+                fill(Address::Sqlite(catalog.clone()))
             }
             // Closing it folds its log into the file.
             Location::Local { path: catalog, .. } => {
@@ -149,6 +185,45 @@ impl Target {
                 let (storage, url) = (lake.0.storage.clone(), url.clone());
                 background::wait(async move { storage.put(&path, &url).await })
             }
+        }
+        .map(|()| leftovers)
+    }
+}
+
+/// Fails if the data path has files that an earlier try at this very backup has not left.
+fn reserve(lake: &Lake, catalog: &Location, data: &str, scratch: &Path) -> Result<()> {
+    let place = match catalog {
+        Location::Server(server) => server.to_string(),
+        _ => CATALOG_FILE.into(),
+    };
+    let own = format!(
+        "A backup of the lake {} to {place} is under way, or has failed.\n",
+        lake.0.catalog.birthmark()?
+    );
+    let (storage, folder, notice, copy) =
+        (lake.0.storage.clone(), data.to_owned(), format!("{data}{NOTICE}"), scratch.join(NOTICE));
+    let found = background::wait(async move { storage.list(&folder).await })?;
+    let other = found
+        .iter()
+        .find(|file| file.path == notice)
+        .or_else(|| found.iter().find(|file| is_lake_name(&file.path)));
+    match other {
+        Some(file)
+            if file.path == notice
+                && lake.0.storage.fetch(&notice, &copy).is_ok()
+                && std::fs::read(&copy)? == own.as_bytes() =>
+        {
+            Ok(())
+        }
+        Some(file) => Err(Error::new(
+            ErrorKind::AlreadyExists,
+            format!("{data} has files of another lake or backup, such as {}", file.path),
+        )
+        .with_hint("choose another place for the data")),
+        None => {
+            let storage = lake.0.storage.clone();
+            std::fs::write(&copy, own)?;
+            background::wait(async move { storage.put(&copy, &notice).await })
         }
     }
 }
@@ -183,7 +258,11 @@ fn keep_private(original: &Path, copy: &Path) -> std::io::Result<()> {
 }
 
 /// The catalog that is there already, which must have no commit that the lake has not had.
-fn earlier(lake: &Lake, catalog: &Location, scratch: &Path) -> Result<Option<(Catalog, Options)>> {
+fn earlier(
+    lake: &Lake,
+    catalog: &Location,
+    scratch: &Path,
+) -> Result<Option<(Catalog, Options, Mark)>> {
     let (address, is_own) = match catalog {
         Location::Local { path, .. } if !path.exists() => return Ok(None),
         Location::Local { path, .. } => {
@@ -196,7 +275,9 @@ fn earlier(lake: &Lake, catalog: &Location, scratch: &Path) -> Result<Option<(Ca
                 Err(error) if error.kind() == ErrorKind::NotFound && error.hint().is_none() => {
                     return Ok(None);
                 }
-                fetched => fetched.map(|()| (Address::Sqlite(copy), lake.0.name == *url))?,
+                fetched => fetched.map(|()| {
+                    (Address::Sqlite(copy), real_folder(&lake.0.name).ok() == real_folder(url).ok())
+                })?,
             }
         }
     };
@@ -209,7 +290,8 @@ fn earlier(lake: &Lake, catalog: &Location, scratch: &Path) -> Result<Option<(Ca
     {
         return Err(Error::invalid("that place belongs to the lake itself"));
     }
-    check_is_replaceable(lake, &there, &options).map(|()| Some((there, options)))
+    let mark = there.mark()?;
+    check_is_replaceable(lake, &there, &options).map(|()| Some((there, options, mark)))
 }
 
 fn check_is_replaceable(lake: &Lake, there: &Catalog, options: &Options) -> Result<()> {

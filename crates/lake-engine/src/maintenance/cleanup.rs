@@ -109,6 +109,7 @@ impl Maintenance {
                 move |catalog| lake.0.data.check_is_there(catalog).map_err(|error| error.cause)
             })
             .await?;
+            lake.with_catalog(|catalog| catalog.check_is_writable()).await?;
             delete(lake, &doomed).await?;
             let change = Change::DeleteFiles(Deletion::Released(settled, doomed.len()));
             outcome.commits.push(self.commit(vec![change], Vec::new(), None).await?);

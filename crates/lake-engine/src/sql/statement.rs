@@ -165,13 +165,16 @@ impl Statement {
     pub(super) fn locate(&self, error: Error) -> Error {
         let start = self.tokens.first().map_or(0, |(_, span)| span.start);
         let own = self.tokens.last().and_then(|(_, span)| self.script.get(start..span.end));
-        match error.message().split_once(", found ") {
-            Some((expected, _)) if own.is_some_and(may_hold_secret) => {
-                error.clone().with_message(expected)
-            }
-            _ => error,
+        if !own.is_some_and(may_hold_secret) {
+            return error.in_script(&self.script);
         }
-        .in_script(&self.script)
+        let message = error.message().split(", found ").next().unwrap_or_default();
+        let words = message.split(' ').map(|word| match word.split_once('?') {
+            Some((url, _)) if url.contains("://") => url,
+            _ => word,
+        });
+        let message = words.collect::<Vec<_>>().join(" ");
+        error.with_message(&message).in_script(&self.script)
     }
 }
 

@@ -39,6 +39,11 @@ fn explain_request(root: &str, texts: &[String]) -> Option<Error> {
             Error::new(ErrorKind::Io, format!("{root} is in another region"))
                 .with_hint("name that in AWS_REGION, or as the REGION of a secret")
         }
+        _ if let Some(rest) = after("invalid path: ") => Error::invalid(format!(
+            "{root} has an object whose name cannot be listed: {}",
+            rest.lines().next()?
+        ))
+        .with_hint("rename or remove it; a name cannot have //, /./, /../ or a control character"),
         (Some(status), code) => refusal(root, status, code),
         (None, Some(code)) => refusal(root, "an error", Some(code)),
         (None, None) => {
@@ -67,6 +72,10 @@ pub(super) fn refusal(root: &str, status: &str, code: Option<&str>) -> Error {
 
 pub(super) fn unreachable(root: &str, cause: &str) -> Error {
     let words: Vec<_> = cause.split(' ').filter(|word| !word.contains("://")).collect();
-    Error::new(ErrorKind::Io, format!("cannot reach {root}: {}", words.join(" ")))
-        .with_hint("check the network, and the store's endpoint")
+    Error::new(ErrorKind::Io, format!("cannot reach {root}: {}", words.join(" "))).with_hint(
+        match cause.contains("corrupt message") {
+            true => "if the store has no TLS, start its endpoint with http://",
+            false => "check the network, and the store's endpoint",
+        },
+    )
 }

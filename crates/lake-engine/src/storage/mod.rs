@@ -167,6 +167,21 @@ fn split_url(url: &str) -> (&str, &str) {
     end.map_or((url, ""), |(slash, _)| (&url[..slash], &url[slash + 1..]))
 }
 
+pub(crate) fn is_known_url(url: &str) -> bool {
+    secret::kind_of(url).is_some()
+}
+
+/// One spelling for all that may name the same object.
+pub(crate) fn plain_url(url: &str) -> String {
+    let (root, key) = split_url(url);
+    let bucket =
+        root.rsplit('/').next().and_then(|bucket| bucket.split('@').next()).unwrap_or_default();
+    format!(
+        "{}://{bucket}/{key}",
+        secret::kind_of(url).or(url_scheme(url)).unwrap_or_default().replace("r2", "s3")
+    )
+}
+
 impl Object {
     pub(crate) fn local_path(&self) -> Option<&Path> {
         self.local_path.as_deref()

@@ -101,7 +101,7 @@ impl Storage {
             )
             .await;
         }
-        check_has_no_credentials(url)?;
+        as_url(url.as_ref()).map(check_has_no_credentials).transpose()?;
         let object = self.locate(url)?;
         match object.store.inner.get(&object.key).await.map_err(|error| object.explain(&error)) {
             Ok(file) => Ok(file.into_stream().map_err(move |error| object.explain(&error)).boxed()),

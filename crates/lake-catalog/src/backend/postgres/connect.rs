@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use lake_spec::{Error, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -12,6 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::{ChannelBinding, SslMode};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -38,9 +40,20 @@ pub(super) async fn connect(server: Server) -> Result<Client> {
     })
 }
 
-/// A server that refuses a connection, as when it has too many, is still there.
-pub(super) async fn is_silent(server: &Server) -> bool {
-    matches!(attempt(server).await, Ok(None))
+/// Whether a slow statement of this user is running, or may be. Behind a pooler, its process is unknown.
+pub(super) async fn is_at_work(server: &Server) -> bool {
+    let sql = "SELECT 1 FROM pg_stat_activity WHERE usename = session_user AND datname = current_database() \
+               AND coalesce(state, 'active') = 'active' AND pid <> pg_backend_pid()";
+    let look = async {
+        match attempt(server).await {
+            Ok(Some(Ok(client))) => {
+                client.query_typed(sql, &[]).await.is_ok_and(|rows| !rows.is_empty())
+            }
+            Ok(Some(Err(error))) => error.code() == Some(&SqlState::TOO_MANY_CONNECTIONS),
+            _ => false,
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(3), look).await.unwrap_or(false)
 }
 
 /// `None` if the time is up.
@@ -71,6 +84,8 @@ fn config(server: &Server) -> Result<Config> {
         .find(|folder| Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists());
     let host = server.get("host").or(socket).unwrap_or("localhost");
     config.host(host).port(port.parse().unwrap_or_default());
+    config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(3));
+    config.tcp_user_timeout(Duration::from_secs(30));
     config.application_name(server.get("application_name").unwrap_or("lake"));
     server.get("user").map(|user| config.user(user));
     server.get("dbname").map(|name| config.dbname(name));

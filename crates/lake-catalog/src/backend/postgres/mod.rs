@@ -3,6 +3,7 @@
 mod connect;
 mod values;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use super::remote::{Answer, Link, Remote, Statement, lost, refused};
 use super::{Backend, Dialect, Inlining, Row};
 use crate::Server;
 
-/// After this long with no answer, a second connection finds out whether the server is alive.
+/// After this long with no answer, a second connection finds out whether the server is at work.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 const DIALECT: Dialect = Dialect {
@@ -35,7 +36,8 @@ const DIALECT: Dialect = Dialect {
     as_day: |text| format!("CASE WHEN {text} ~ '{}' THEN substr({text}, 1, 10) END", super::DAY),
     as_bytes: |text| format!("convert_to({text}, 'UTF8')"),
     identity: Some(
-        "SELECT current_database() || '/' || current_schema() || '/' || 'ducklake_metadata'::regclass::oid",
+        "SELECT concat_ws('/', system_identifier, current_database(), current_schema(), \
+         'ducklake_metadata'::regclass::oid) FROM pg_control_system()",
     ),
     inlining: Inlining {
         column_type: values::inlined_type,
@@ -105,7 +107,9 @@ impl Link for Postgres {
         let client = self.client.take().ok_or_else(|| lost(&self.server, "it is closed"))?;
         let (server, used) = (self.server.clone(), Arc::clone(&client));
         let answers = wait(async move {
-            match select(pipeline(&used, &statements).boxed(), silence(&server).boxed()).await {
+            let has_answered = AtomicBool::new(false);
+            let work = pipeline(&used, &statements, &has_answered).boxed();
+            match select(work, silence(&server, &has_answered).boxed()).await {
                 Either::Left((answers, _)) => Ok(answers),
                 Either::Right(_) => Err(lost(&server, "the server does not answer")),
             }
@@ -129,7 +133,7 @@ impl Link for Postgres {
             "25006" | "42501" => ErrorKind::ReadOnly,
             "22021" if refusal.message().contains("0x00") => {
                 return Err(Error::invalid(
-                    "a PostgreSQL catalog cannot hold a name, label or message with a NUL character",
+                    "a PostgreSQL catalog cannot hold a name, label, message or partition value with a NUL character",
                 ));
             }
             _ => ErrorKind::Io,
@@ -165,14 +169,18 @@ impl Link for Postgres {
         Ok(statements)
     }
 
-    fn define(&mut self, sql: &str) -> Result<Option<Statement>> {
-        Ok(Some(sql.into()))
+    fn define(&mut self, sql: &str) -> Result<Vec<Statement>> {
+        // As the role that owns the catalog, if this user is in it, or the others could not use the table.
+        let as_owner = "SELECT set_config('role', pg_get_userbyid(relowner), true) FROM pg_class \
+                        WHERE oid = to_regclass('ducklake_metadata') AND pg_has_role(relowner, 'USAGE')";
+        Ok(vec![as_owner.into(), sql.into()])
     }
 }
 
 async fn pipeline(
     client: &Client,
     statements: &[Statement],
+    has_answered: &AtomicBool,
 ) -> Result<Vec<Answer>, tokio_postgres::Error> {
     let mut sent = Vec::new();
     for Statement { sql, params } in statements {
@@ -188,21 +196,24 @@ async fn pipeline(
         let Some(stream) = request.as_mut().take_output() else { break };
         let (mut stream, mut rows) = (std::pin::pin!(stream?), Vec::new());
         while let Some(row) = stream.try_next().await? {
+            has_answered.store(true, Ordering::Relaxed);
             let cells =
                 (0..row.len()).map(|index| row.try_get(index).map(|values::Read(cell)| cell));
             rows.push(Row(cells.collect::<Result<_, _>>()?));
         }
+        has_answered.store(true, Ordering::Relaxed);
         answers.push(Answer { rows, changed: stream.rows_affected().unwrap_or(0) });
     }
     Ok(answers)
 }
 
-/// Ends when the server has stopped answering, which a slow statement alone does not show.
-async fn silence(server: &Server) {
-    loop {
+/// Ends when no answer is on its way, which a slow statement alone does not show.
+async fn silence(server: &Server, has_answered: &AtomicBool) {
+    let mut strikes = 0;
+    while strikes < 2 {
         tokio::time::sleep(PATIENCE).await;
-        if connect::is_silent(server).await {
-            return;
-        }
+        let is_well =
+            has_answered.swap(false, Ordering::Relaxed) || connect::is_at_work(server).await;
+        strikes = if is_well { 0 } else { strikes + 1 };
     }
 }

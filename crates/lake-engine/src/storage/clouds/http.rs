@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use object_store::client::{HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody, HttpResponse,
+};
 use object_store::http::HttpBuilder;
 use object_store::{ClientOptions, HeaderMap};
 
@@ -46,25 +48,27 @@ pub(in crate::storage) async fn get(
     let mut request = HttpRequest::new(HttpRequestBody::empty());
     *request.uri_mut() = uri.ok_or_else(|| Error::invalid("it is not a valid address"))?;
     let client = Network.connect(&options(secret)?).map_err(|error| bad_settings(root, &error))?;
+    let (response, root) = (send(&client, root, request).await?, root.to_owned());
+    let body = response.ok_or_else(|| Error::not_found("there is no such file"))?.into_body();
+    Ok(body.bytes_stream().map_err(move |error| broken(&root, &error)).boxed())
+}
+
+/// For a request that `object_store` does not make, with the same retries. `None` for a 404.
+pub(super) async fn send(
+    client: &HttpClient,
+    root: &str,
+    request: HttpRequest,
+) -> Result<Option<HttpResponse>> {
     let start = Instant::now();
     loop {
         let may_retry = start.elapsed() < network::retry().retry_timeout;
         match client.execute(request.clone()).await {
-            Ok(response) if response.status().is_success() => {
-                let root = root.to_owned();
-                return Ok(response
-                    .into_body()
-                    .bytes_stream()
-                    .map_err(move |error| broken(&root, &error))
-                    .boxed());
-            }
-            Ok(response) if may_retry && matches!(response.status().as_u16(), 429 | 502..=504) => {}
-            Ok(response) if response.status().as_u16() == 404 => {
-                return Err(Error::not_found("there is no such file"));
-            }
-            Ok(response) => {
-                return Err(failure::refusal(root, &response.status().to_string(), None));
-            }
+            Ok(response) => match response.status().as_u16() {
+                200..300 => return Ok(Some(response)),
+                404 => return Ok(None),
+                408 | 429 | 500.. if may_retry => {}
+                _ => return Err(failure::refusal(root, &response.status().to_string(), None)),
+            },
             Err(error) if may_retry && error.kind() == HttpErrorKind::Request => {}
             Err(error) => return Err(broken(root, &error)),
         }
@@ -72,7 +76,7 @@ pub(in crate::storage) async fn get(
     }
 }
 
-pub(super) fn broken(root: &str, error: &HttpError) -> Error {
+fn broken(root: &str, error: &HttpError) -> Error {
     let causes =
         std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     failure::unreachable(root, &causes.last().map(ToString::to_string).unwrap_or_default())

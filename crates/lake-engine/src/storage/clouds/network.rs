@@ -3,9 +3,12 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::StreamBody;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-    SpawnedReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
+    HttpResponseBody, HttpService, SpawnedReqwestConnector,
 };
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 use parking_lot::Mutex;
@@ -26,9 +29,9 @@ pub(super) fn retry() -> RetryConfig {
     RetryConfig { backoff, max_retries: 100, retry_timeout: Duration::from_secs(60) }
 }
 
-/// Plain HTTP is used only where a URL or an endpoint asks for it.
+/// Plain HTTP is used only where a URL or an endpoint asks for it. A long download is no fault.
 pub(super) fn client_options() -> ClientOptions {
-    ClientOptions::new().with_allow_http(true).with_timeout(Duration::from_secs(600))
+    ClientOptions::new().with_allow_http(true).with_timeout_disabled()
 }
 
 #[derive(Debug)]
@@ -61,12 +64,10 @@ impl HttpService for Impatient {
         let error = match tokio::time::timeout(limit, self.inner.execute(request)).await {
             Ok(Ok(response)) => {
                 *self.failures.lock() = None;
-                return Ok(response);
+                return Ok(response.map(watched));
             }
             Ok(Err(error)) => error,
-            Err(_) => {
-                HttpError::new(HttpErrorKind::Timeout, std::io::Error::other("it does not answer"))
-            }
+            Err(_) => silence(),
         };
         let (mut failures, now) = (self.failures.lock(), Instant::now());
         let recent = failures.filter(|[_, last]| start.saturating_duration_since(*last) < PATIENCE);
@@ -77,4 +78,24 @@ impl HttpService for Impatient {
             if now - first < PATIENCE { HttpErrorKind::Request } else { HttpErrorKind::Unknown };
         Err(HttpError::new(kind, error))
     }
+}
+
+fn silence() -> HttpError {
+    HttpError::new(HttpErrorKind::Timeout, std::io::Error::other("it does not answer"))
+}
+
+/// The same body, which fails if it stalls.
+fn watched(body: HttpResponseBody) -> HttpResponseBody {
+    // The lock only makes the stream `Sync`.
+    let chunks = Mutex::new(
+        stream::try_unfold(body.bytes_stream(), |mut chunks| async move {
+            let next =
+                tokio::time::timeout(TIME_TO_ANSWER, chunks.next()).await.map_err(|_| silence())?;
+            Ok(next.transpose()?.map(|chunk| (Frame::data(chunk), chunks)))
+        })
+        .boxed(),
+    );
+    HttpResponseBody::new(StreamBody::new(stream::poll_fn(move |context| {
+        chunks.lock().poll_next_unpin(context)
+    })))
 }

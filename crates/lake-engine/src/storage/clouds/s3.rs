@@ -10,7 +10,7 @@ use object_store::signer::Signer;
 
 use super::network::{self, Network};
 use super::{bad_settings, endpoint_url, http, plain, profile, variable, variables};
-use crate::storage::{Secret, Store, failure};
+use crate::storage::{Secret, Store};
 use crate::{Error, Result};
 
 /// What says who is asking, as opposed to where and how.
@@ -134,15 +134,7 @@ fn single_deletes(root: &str, store: Arc<AmazonS3>) -> Result<crate::storage::De
                 store.signed_url(request.method().clone(), &key, Duration::from_secs(600)).await;
             let uri = url.map_err(|error| bad_settings(&root, &error))?.as_str().parse();
             *request.uri_mut() = uri.map_err(|_| Error::invalid("its address is not valid"))?;
-            match client
-                .execute(request)
-                .await
-                .map_err(|error| http::broken(&root, &error))?
-                .status()
-            {
-                status if status.is_success() || status.as_u16() == 404 => Ok(()),
-                status => Err(failure::refusal(&root, &status.to_string(), None)),
-            }
+            http::send(&client, &root, request).await.map(drop)
         };
         delete.boxed()
     }))

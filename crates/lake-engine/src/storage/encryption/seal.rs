@@ -8,7 +8,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
 };
-use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
+use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder, WriterVersion};
 use uuid::Uuid;
 
 use super::{Cipher, MAGIC, OVERHEAD, random, thrift};
@@ -42,9 +42,12 @@ impl Sealer {
         })
     }
 
-    /// The layout has no place for page indexes.
+    /// The layout has no place for page indexes, and DuckDB fails on pages of version 2 in it.
     pub(crate) fn restrict(properties: WriterPropertiesBuilder) -> WriterPropertiesBuilder {
-        properties.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true)
+        properties
+            .set_writer_version(WriterVersion::PARQUET_1_0)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
     }
 
     /// Takes the next plain bytes, of which none belongs to the footer, and returns the next encrypted ones.
