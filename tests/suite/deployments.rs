@@ -41,6 +41,9 @@ const NEED_DUCKDB_TO_WRITE: &str = "\
 /// It takes long, and is about what SQL means, which depends on no place.
 const SLOW: &str = "each_statement_leaves_what_it_does";
 
+/// These take long too, and depend on the catalog alone.
+const OF_THE_CATALOG: &str = "conflicts::the_matrix_holds edits::every_type_goes_through";
+
 fn run(on: &str, tests: &[&str], left_out: &[&str]) {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.env("LAKE_TEST_ON", on).args(tests.iter().flat_map(|names| names.split_whitespace()));
@@ -73,7 +76,11 @@ fn on_mysql() {
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 fn on_gcs() {
     // DuckDB sends no token with a listing.
-    run("gs", &[BEHAVIOUR], &["the_functions_have_duckdbs_columns"]);
+    run(
+        "gs",
+        &[BEHAVIOUR],
+        &[OF_THE_CATALOG, "the_functions_have_duckdbs_columns what_a_remaining_snapshot_needs"],
+    );
 }
 
 #[test]
@@ -85,5 +92,5 @@ fn encrypted() {
 #[test]
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 fn on_azure() {
-    run("az", &[BEHAVIOUR], &[]);
+    run("az", &[BEHAVIOUR], &[OF_THE_CATALOG]);
 }

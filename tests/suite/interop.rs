@@ -190,7 +190,7 @@ async fn we_write_into_every_lake_that_duckdb_made() {
     ] {
         let test = TestLake::fixture(fixture).await;
         test.run(&format!("INSERT INTO {table} FROM {table} LIMIT 1; INSERT INTO {table} SELECT t.* FROM {table} t, range(10)")).await;
-        let mut duck = DuckDb::on(&test.deployment);
+        let mut duck = DuckDb::attach(test.path("lake"));
         agree(
             &test,
             &mut duck,
