@@ -73,9 +73,14 @@ pub(super) fn refusal(root: &str, status: &str, code: Option<&str>) -> Error {
 pub(super) fn unreachable(root: &str, cause: &str) -> Error {
     let words: Vec<_> = cause.split(' ').filter(|word| !word.contains("://")).collect();
     Error::new(ErrorKind::Io, format!("cannot reach {root}: {}", words.join(" "))).with_hint(
-        match cause.contains("corrupt message") {
-            true => "if the store has no TLS, start its endpoint with http://",
-            false => "check the network, and the store's endpoint",
+        match cause {
+            _ if cause.contains("certificate") => {
+                "to trust an authority of your own, name its file in SSL_CERT_FILE"
+            }
+            _ if cause.contains("corrupt message") => {
+                "if the store has no TLS, start its endpoint with http://"
+            }
+            _ => "check the network, and the store's endpoint",
         },
     )
 }
