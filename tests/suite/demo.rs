@@ -55,6 +55,11 @@ fn the_demo_scripts_give_the_same_tables_in_duckdb() {
 
 /// Runs all the scripts but the first, which generates a transfer, on the real one.
 fn pilot_flow() -> Cli {
+    pilot_flow_to(9)
+}
+
+/// The same up to the script with this number, which is that of its snapshot.
+fn pilot_flow_to(last: usize) -> Cli {
     let cli = Cli::with_lake("");
     for domain in ["dm", "ds", "ex", "ae"] {
         cli.write(
@@ -63,7 +68,7 @@ fn pilot_flow() -> Cli {
         );
     }
     let scripts = repository().join("crates/lake-cli/demo");
-    for script in contents(&scripts).keys().skip(1) {
+    for script in contents(&scripts).keys().skip(1).take(last) {
         cli.ok(&["sql", "-f", scripts.join(script).to_str().unwrap()]);
     }
     cli
@@ -231,4 +236,37 @@ fn the_clinical_flows_flush_reports_nine_rows_and_one() {
     );
     assert_eq!(cli.csv(&["sql", sql])[1..], ["results,teae_summary,9", "silver,ae,1"]);
     assert_eq!(feed(), before);
+}
+
+#[test]
+#[cfg_attr(not(has_pilot_data), ignore = "needs LAKE_PILOT_DATA")]
+fn the_clinical_flow_has_its_lineage_and_is_rebuilt_after_the_correction() {
+    let cli = pilot_flow_to(7);
+    let first = |args: &[&str]| -> Vec<String> {
+        cli.csv(args)[1..].iter().map(|line| line.split(',').next().unwrap().into()).collect()
+    };
+    let upstream = ["bronze.ae", "bronze.dm", "gold.adae", "gold.adsl", "silver.ae", "silver.dm"];
+    let upstream = upstream.map(|table| format!("{table}.USUBJID"));
+    let question = ["lineage", "upstream", "results.teae_summary.pct_subjects"];
+    assert_eq!(first(&question), upstream);
+
+    cli.write("fix.csv", "USUBJID,AESEQ,AESEV\n01-701-1015,1,SEVERE\n");
+    cli.ok(&["apply", "silver.ae", "fix.csv", "--mode", "update", "--by", "USUBJID,AESEQ"]);
+    assert_eq!(first(&["rebuild", "--dry-run"]), ["gold.adae", "results.teae_summary"]);
+    assert_says(
+        cli.ok(&["rebuild", "-m", "DQ-042"]).err,
+        &["Rebuilt gold.adae: 1191 rows", "Committed snapshot 9"],
+    );
+
+    let moved = "SELECT TRT01A, ASEV, n_subjects, n_events, n_saf, round(pct_subjects, 2) \
+                 FROM (FROM results.teae_summary EXCEPT FROM results.teae_summary AT (VERSION => 6)) ORDER BY 2";
+    assert_eq!(
+        cli.csv(&["sql", moved])[1..],
+        ["Placebo,MILD,58,209,86,67.44", "Placebo,SEVERE,6,7,86,6.98"]
+    );
+    assert_eq!(cli.csv(&["sql", "FROM results.teae_summary"]).len(), 1 + 9);
+    assert_eq!(first(&["log", "gold.adsl"]), ["4", "7"]);
+    assert_eq!(labels(&cli, "gold.adae").iter().filter(|column| column.1.is_some()).count(), 96);
+    assert_eq!(first(&question), upstream);
+    assert_eq!(first(&["rebuild", "--dry-run"]), [""; 0]);
 }

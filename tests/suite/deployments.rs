@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::support::Cli;
 
 const BEHAVIOUR: &str = "added_files:: alter:: amendments:: change_feed:: conflicts:: definitions:: diff:: edits:: \
-                         expiry:: fleet:: keyed:: labels:: layout:: maintenance:: options:: restore:: transactions:: \
+                         expiry:: fleet:: keyed:: labels:: lineage::lasting::expiry checks::a_gate rebuild::changes_in_place_are layout:: maintenance:: options:: restore:: transactions:: \
                          pruning::the_catalog_query pruning::statistics_that pruning::a_large_write pruning::no_filter";
 
 /// These look into a SQLite file or at the local disk, or stand in for one.

@@ -184,8 +184,9 @@ async fn only_the_affected_rows_are_written_and_they_keep_their_ids() {
 async fn what_a_transaction_writes_and_deletes_again_is_in_no_file() {
     for size in SIZES {
         let test = TestLake::new("CREATE TABLE t (id BIGINT, v VARCHAR); CALL set_option('parquet_compression', 'uncompressed')").await;
+        // In two parts, since the statement's own text is recorded.
         test.run(&format!(
-            "BEGIN; INSERT INTO t SELECT range, 'mistake' FROM range({size}); UPDATE t SET v = 'second thoughts';
+            "BEGIN; INSERT INTO t SELECT range, 'mis' || 'take' FROM range({size}); UPDATE t SET v = 'second thoughts';
              DELETE FROM t WHERE id = 1; UPDATE t SET v = 'right'; COMMIT"
         ))
         .await;

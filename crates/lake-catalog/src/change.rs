@@ -6,7 +6,7 @@ use lake_spec::{ColumnId, Comment, SchemaId, SnapshotId, TableId, ViewId};
 
 use crate::{
     Amendment, Deletion, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange, Removal,
-    Repack, Schema, Table, View,
+    Repack, Schema, Step, Table, View,
 };
 
 /// One step of a transaction.
@@ -112,8 +112,8 @@ impl Change {
         }
     }
 
-    /// The others have no history of their own, and are recorded as events.
-    pub(crate) fn needs_snapshot(&self) -> bool {
+    /// Whether it makes a snapshot. The others have no history of their own, and are recorded as events.
+    pub fn needs_snapshot(&self) -> bool {
         !matches!(
             self,
             Self::SetOption(_) | Self::Amend(_) | Self::Expire(_) | Self::DeleteFiles(_)
@@ -143,6 +143,7 @@ pub struct ChangeSet {
     objects: Arc<Objects>,
     changes: Vec<Change>,
     requirements: Vec<Requirement>,
+    steps: Vec<Arc<Step>>,
     last_id: i64,
 }
 
@@ -154,6 +155,7 @@ impl ChangeSet {
             objects,
             changes: Vec::new(),
             requirements: Vec::new(),
+            steps: Vec::new(),
             last_id: 0,
         }
     }
@@ -175,6 +177,19 @@ impl ChangeSet {
 
     pub(crate) fn requirements(&self) -> &[Requirement] {
         &self.requirements
+    }
+
+    /// How the tables were changed, in order.
+    pub fn steps(&self) -> &[Arc<Step>] {
+        &self.steps
+    }
+
+    /// Records a step. A pending one takes the next position, and is committed only with a new snapshot.
+    pub fn note(&mut self, mut step: Step) {
+        if step.snapshot == Step::PENDING {
+            step.position = self.steps.len() as i64;
+        }
+        self.steps.push(Arc::new(step));
     }
 
     /// An id for a new object, valid until commit.

@@ -4,7 +4,7 @@ use lake_spec::{ColumnType, Error, Result, quote_name};
 
 use crate::backend::Backend;
 use crate::options::{self, Options};
-use crate::receipts;
+use crate::{receipts, steps};
 
 /// The metadata key that holds [`OWN_VERSION`].
 const OWN_VERSION_KEY: &str = "lake.format_version";
@@ -111,12 +111,18 @@ const SPEC_TABLES: [(&str, &str); 28] = [
 
 const EVENTS: &str = "lake_event";
 
-/// All but the first are made on first use.
-const OWN_TABLES: [(&str, &str); 5] = [
+/// Any commit makes the first three. The others are made on first use.
+const OWN_TABLES: [(&str, &str); 7] = [
     (
         EVENTS,
         "event_id:int64:key event_time:timestamptz after_snapshot author:varchar kind:varchar detail:varchar",
     ),
+    (
+        steps::TABLE,
+        "snapshot_id step_position table_uuid:varchar kind:varchar row_count predecessor_uuid:varchar \
+      sources:varchar is_recipe:boolean lineage_json:varchar statement_json:varchar",
+    ),
+    (steps::ACCOUNTED, "first_snapshot last_snapshot"),
     ("lake_amendment", "event_id snapshot_id field:varchar old_value:varchar new_value:varchar"),
     ("lake_deleted_orphan", "event_id file_name:varchar"),
     ("lake_rewrite", "table_id snapshot_id"),

@@ -6,6 +6,7 @@
 //! - A transaction gathers typed [`Change`]s in a [`ChangeSet`]. [`Catalog::commit`] checks them
 //!   against later commits, hands out the ids, and writes them in one short database transaction.
 //! - [`Catalog::survey`] gives all that maintenance needs of a table, and a [`Repack`] is its change.
+//! - A [`Step`] says how a table was changed, and is committed with that change.
 //! - Every query is written once. A backend only runs statements and encodes values.
 //!
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
@@ -33,6 +34,7 @@ mod prune;
 mod receipts;
 mod row_changes;
 mod snapshots;
+mod steps;
 mod transfer;
 mod vectors;
 
@@ -58,4 +60,5 @@ pub use options::{OptionChange, OptionScope, Options};
 pub use prune::ColumnRange;
 pub use row_changes::{FileDelete, NewDeleteFile, NewFile, NewRows, Removal, Stats};
 pub use snapshots::{At, Snapshot, SnapshotRecord};
+pub use steps::{Step, Steps};
 pub use transfer::Mark;

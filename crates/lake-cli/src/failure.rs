@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
-use lake_engine::{ErrorKind, Position};
+use lake_engine::{CheckResult, ErrorKind, Position};
 
-use crate::output::tell;
+use crate::output::{as_table, count, tell};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -18,11 +18,18 @@ pub(crate) struct Failure {
     message: String,
     hint: Option<String>,
     pub(crate) position: Option<Box<Position>>,
+    failed_checks: Box<[CheckResult]>,
 }
 
 impl Failure {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { code: FAILED, message: message.into(), hint: None, position: None }
+        Self {
+            code: FAILED,
+            message: message.into(),
+            hint: None,
+            position: None,
+            failed_checks: Box::default(),
+        }
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -56,6 +63,10 @@ impl Failure {
             tell(format_args!("error: {}", self.message));
         }
         self.position.iter().for_each(tell);
+        for result in &self.failed_checks {
+            tell(format_args!("\n{}", heading(result)));
+            as_table(&result.sample).iter().for_each(|table| tell(table.trim_end()));
+        }
         if let Some(hint) = &self.hint {
             tell(format_args!("hint: {hint}"));
         }
@@ -64,6 +75,12 @@ impl Failure {
     pub(crate) fn exit_code(&self) -> ExitCode {
         self.code.into()
     }
+}
+
+/// What stands above the rows that fail a check.
+pub(crate) fn heading(result: &CheckResult) -> String {
+    let label = result.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
+    format!("{}{label}: {}", result.name, count(result.n_fail, "row"))
 }
 
 impl From<lake_engine::Error> for Failure {
@@ -78,6 +95,7 @@ impl From<lake_engine::Error> for Failure {
             message: error.message().to_owned(),
             hint: error.hint().map(str::to_owned),
             position: error.position().cloned().map(Box::new),
+            failed_checks: error.failed_checks().into(),
         }
     }
 }

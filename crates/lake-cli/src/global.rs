@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use lake_engine::{At, ErrorKind, Lake, OpenOptions, Reader, Rows, Session};
+use lake_engine::{At, CHECKS_SCHEMA, ErrorKind, Lake, OpenOptions, Reader, Rows, Session};
 
 use crate::failure::{Failure, Result};
 use crate::output::{self, Format, Style};
@@ -35,6 +35,18 @@ pub(crate) struct Global {
     #[arg(long, global = true, value_name = "TEXT")]
     extra_info: Option<String>,
 
+    /// Runs the checks before each commit, and rolls back a write that fails one
+    #[arg(long, global = true, value_name = "SCHEMA", num_args = 0..=1, require_equals = true, default_missing_value = CHECKS_SCHEMA)]
+    check: Option<String>,
+
+    /// Runs them too, but commits, and lists those that fail in the extra info
+    #[arg(long, global = true, value_name = "SCHEMA", num_args = 0..=1, require_equals = true, default_missing_value = CHECKS_SCHEMA)]
+    record_checks: Option<String>,
+
+    /// Adds the lineage of the written tables to the extra info, as dplyneage's JSON document
+    #[arg(long, global = true)]
+    attach_lineage: bool,
+
     /// Reads the lake as it was at this snapshot id or time (UTC), and refuses writes
     #[arg(long, global = true, value_name = "SNAPSHOT_OR_TIME")]
     at: Option<At>,
@@ -48,8 +60,44 @@ pub(crate) struct Global {
     memory_limit: Option<u64>,
 
     /// How to print rows
-    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    #[arg(long, global = true, value_enum, default_value_t = AnyFormat::Table)]
+    pub(crate) format: AnyFormat,
+}
+
+/// The formats of rows, and those of a lineage graph, whose own help names them.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum AnyFormat {
+    Table,
+    Csv,
+    Tsv,
+    Json,
+    Jsonl,
+    Markdown,
+    #[value(hide = true)]
+    Mermaid,
+    #[value(hide = true)]
+    Graphml,
+    #[value(hide = true)]
+    Openlineage,
+}
+
+impl AnyFormat {
+    pub(crate) fn of_rows(self) -> Option<Format> {
+        Some(match self {
+            Self::Table => Format::Table,
+            Self::Csv => Format::Csv,
+            Self::Tsv => Format::Tsv,
+            Self::Json => Format::Json,
+            Self::Jsonl => Format::Jsonl,
+            Self::Markdown => Format::Markdown,
+            Self::Mermaid | Self::Graphml | Self::Openlineage => return None,
+        })
+    }
+
+    /// Whether it makes one document of a graph.
+    pub(crate) fn is_document(self) -> bool {
+        self.of_rows().is_none_or(|format| format == Format::Json)
+    }
 }
 
 fn not_blank(text: &str) -> std::result::Result<String, &'static str> {
@@ -107,7 +155,7 @@ impl Global {
         Ok(adjust(self.options()).create(location).await?)
     }
 
-    async fn open(&self) -> Result<Lake> {
+    pub(crate) async fn open(&self) -> Result<Lake> {
         match self.location() {
             Some(location) => Ok(self.options().open(location).await?),
             None => self.options().open(".").await.map_err(|error| match error.kind() {
@@ -139,7 +187,7 @@ impl Global {
             && self.at.is_none()
             && self.options().open(".").await.is_err_and(is_missing)
         {
-            return Ok(self.options().session());
+            return Ok(self.with_duties(self.options().session()));
         }
         self.session().await
     }
@@ -147,14 +195,20 @@ impl Global {
     pub(crate) async fn session(&self) -> Result<Session> {
         let lake = self.open().await?;
         // By its id, so that a time cannot come to mean a later snapshot in mid-script.
-        Ok(match self.at {
+        Ok(self.with_duties(match self.at {
             Some(at) => lake.session().at(lake.at(at).info().await?.snapshot_id),
             None => lake.session(),
-        })
+        }))
+    }
+
+    fn with_duties(&self, mut session: Session) -> Session {
+        session = self.check.iter().fold(session, Session::require_checks);
+        session = self.record_checks.iter().fold(session, Session::record_checks);
+        if self.attach_lineage { session.attach_lineage() } else { session }
     }
 
     pub(crate) fn style(&self) -> Style {
-        Style { format: self.format, fit: None }
+        Style { format: self.format.of_rows().unwrap_or(Format::Table), fit: None }
     }
 
     pub(crate) async fn print(&self, rows: impl Into<Rows>) -> Result {

@@ -28,10 +28,7 @@ impl Script {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|error| {
-            Failure::from(error).context(format_args!("cannot read {}", path.display()))
-        })?;
-        Self::new(&decode(bytes, path.display())?, Some(path))
+        Self::new(&read_text(path)?, Some(path))
     }
 
     /// `silver.sql: line 3`.
@@ -52,10 +49,16 @@ impl Script {
     }
 }
 
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|error| {
+        Failure::from(error).context(format_args!("cannot read {}", path.display()))
+    })?;
+    decode(bytes, path.display())
+}
+
 pub(crate) fn decode(bytes: Vec<u8>, name: impl std::fmt::Display) -> Result<String> {
-    String::from_utf8(bytes).map_err(|_| {
-        Failure::new(format!("{name} is not UTF-8 text")).hint("save the script as UTF-8")
-    })
+    String::from_utf8(bytes)
+        .map_err(|_| Failure::new(format!("{name} is not UTF-8 text")).hint("save it as UTF-8"))
 }
 
 /// What the statements run in.
@@ -168,6 +171,7 @@ impl Runner {
 
 pub(crate) async fn report(outcome: Outcome, style: Style) -> Result {
     tell_notes(&outcome.notes);
+    outcome.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     outcome.counts.map(counts).iter().for_each(tell);
     outcome.commit.iter().chain(&outcome.maintenance).for_each(confirm);
     match outcome.rows {

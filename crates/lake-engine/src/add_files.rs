@@ -15,8 +15,8 @@ use crate::data_path::real_path;
 use crate::runtime::blocking;
 use crate::scan::{LakeTable, Part, PartId, ScanColumn, hive_value};
 use crate::storage::{Download, as_url, check_has_no_credentials};
-use crate::write::{Casts, Existing, Pending, Shape, partition_texts};
-use crate::{Error, ErrorKind, ImportMode, Imported, Result, TableName, Transaction};
+use crate::write::{Casts, Draft, Existing, Pending, Shape, partition_texts};
+use crate::{Error, ErrorKind, ImportMode, Imported, Result, SourceFile, TableName, Transaction};
 
 /// How files that were written elsewhere may differ from their table.
 #[derive(Debug, Clone)]
@@ -90,7 +90,7 @@ impl Pending {
             _ => None,
         };
         let mut known: HashSet<_> = parts.filter_map(path).collect();
-        let mut rows = 0;
+        let (mut rows, mut files) = (0, Vec::new());
         for path in paths {
             let id = self.scope.changes_mut().next_id();
             let file = survey(&table, &path, id, options, &mut known).await;
@@ -98,10 +98,13 @@ impl Pending {
                 error.context(format!("cannot add {} to {name}", path.display()))
             })?;
             rows += file.record_count.unsigned_abs();
+            let sha256 = Some(self.scope.lake.0.storage.sha256(&path).await?);
+            files.push(SourceFile { path: crate::text::shown(&path), sha256 });
             if file.record_count > 0 {
                 self.scope.changes_mut().push(Change::AddFile(Arc::new(file)));
             }
         }
+        self.note(&table.table, Draft::of_rows("import", rows, files))?;
         Ok(Imported { rows, labels, notes: Vec::new() })
     }
 

@@ -1,12 +1,13 @@
 //! The library's error, and how the errors of the layers below become one.
 
 use std::fmt;
+use std::sync::Arc;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
 use crate::sql::{MAX_NESTING, Span};
-use crate::{ErrorKind, Position};
+use crate::{CheckResult, ErrorKind, Position};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,6 +21,7 @@ pub struct Error {
     position: Option<Box<Position>>,
     /// Whether its transaction has used up an input, and so cannot simply be run again.
     pub(crate) is_final: bool,
+    failed_checks: Option<Arc<[CheckResult]>>,
 }
 
 impl Error {
@@ -41,6 +43,15 @@ impl Error {
     /// The place in the SQL that failed, if it is about one.
     pub fn position(&self) -> Option<&Position> {
         self.position.as_deref()
+    }
+
+    /// For [`ErrorKind::CheckFailed`], the checks that did, each with its first rows.
+    pub fn failed_checks(&self) -> &[CheckResult] {
+        self.failed_checks.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn with_checks(self, failed: Vec<CheckResult>) -> Self {
+        Self { failed_checks: Some(failed.into()), ..self }
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -97,6 +108,10 @@ impl Error {
         Self { span: None, ..self }
     }
 
+    pub(crate) fn without_position(self) -> Self {
+        Self { span: None, position: None, ..self }
+    }
+
     /// Names the innermost view or macro whose stored text, mentioned at `span`, has failed.
     pub(crate) fn within(self, thing: String, span: Span) -> Self {
         let is_own = self.span.is_none_or(|own| own == span) && !self.message().starts_with("in ");
@@ -125,7 +140,7 @@ impl std::error::Error for Error {}
 #[doc(hidden)]
 impl From<lake_spec::Error> for Error {
     fn from(cause: lake_spec::Error) -> Self {
-        Self { cause, span: None, position: None, is_final: false }
+        Self { cause, span: None, position: None, is_final: false, failed_checks: None }
     }
 }
 

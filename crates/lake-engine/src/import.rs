@@ -7,8 +7,8 @@ use lake_spec::arrow::schema;
 
 use crate::runtime::blocking;
 use crate::storage::is_pipe;
-use crate::write::{Casts, Existing, Shape};
-use crate::{Error, ReadOptions, Result, Rows, TableName, Transaction, text};
+use crate::write::{Casts, Draft, Existing, Shape};
+use crate::{Error, ReadOptions, Result, Rows, SourceFile, TableName, Transaction, text};
 
 /// What an import does about the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,7 +60,7 @@ impl Transaction {
 
         let (rows, labels) = match target {
             Some(table) => {
-                let shape = Shape::new(table, name, &source.columns, Casts::Exact)
+                let shape = Shape::new(table, name.clone(), &source.columns, Casts::Exact)
                     .map_err(|error| error.context(thing))?;
                 (pending.insert(shape, rows).await?, 0)
             }
@@ -78,7 +78,10 @@ impl Transaction {
                 )
             }
         };
-        Ok(self.end_write(Imported { rows, labels, notes: source.notes }))
+        let (notes, table) = (source.notes.clone(), Arc::clone(pending.scope.table(&name)?));
+        let file = blocking(move || SourceFile::of(&source, true)).await?;
+        pending.note(&table, Draft::of_rows("import", rows, vec![file]))?;
+        Ok(self.end_write(Imported { rows, labels, notes }))
     }
 }
 

@@ -30,6 +30,8 @@
 //! - A [`Reader`] reads one snapshot: its tables, their labels and files, and the history so far,
 //!   down to each changed cell.
 //! - A [`Session`] is one connection's worth of SQL, with `BEGIN` and `COMMIT`.
+//! - Every write records its lineage. [`Reader::lineage`] gives the [`Graph`], [`Transaction::rebuild`]
+//!   brings derived tables up to date, and [`Transaction::require_checks`] gates a commit.
 //! - [`Maintenance`] flushes, compacts, expires and deletes, and [`Lake::backup`] copies.
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
@@ -44,10 +46,12 @@ mod add_files;
 mod amend;
 mod backup;
 mod catalogs;
+mod checks;
 mod copies;
 mod credentials;
 mod data_path;
 mod diff;
+mod duties;
 mod error;
 mod export;
 mod feed;
@@ -55,6 +59,7 @@ mod import;
 mod inspect;
 mod keyed;
 mod lake;
+mod lineage;
 mod location;
 mod maintenance;
 mod memory;
@@ -66,6 +71,7 @@ mod pipe;
 mod position;
 mod progress;
 mod reader;
+mod rebuild;
 mod register;
 mod restore;
 mod retries;
@@ -85,6 +91,7 @@ mod write;
 pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
 pub use backup::{Backup, BackupOptions};
+pub use checks::{CHECKS_SCHEMA, Check, CheckResult, Rule};
 pub use datafusion;
 pub use datafusion::arrow;
 pub use diff::DiffOptions;
@@ -99,6 +106,10 @@ pub use lake::Lake;
 pub use lake_formats::{Format, ReadOptions, WriteOptions};
 pub use lake_spec::ErrorKind;
 pub use lake_spec::arrow::LABEL_KEY;
+pub use lineage::{
+    Edge, EdgeKind, Finding, Graph, LineageChange, LineageOptions, Node, NodeColumn, NodeKind,
+    OpenLineageEvents, OpenLineageOptions, Reached, Role, SourceFile, Step, StepInput,
+};
 pub use maintenance::{CheckpointStep, Cutoff, Maintained, Maintenance, MergeOptions, Repacked};
 pub use names::TableName;
 pub use object_store;
@@ -108,6 +119,7 @@ pub use params::Params;
 pub use position::Position;
 pub use progress::Progress;
 pub use reader::{At, Reader};
+pub use rebuild::{RebuildOptions, Rebuilt, StaleTable};
 pub use restore::Restored;
 pub use retries::Retries;
 pub use rows::Rows;

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use lake_catalog::{Requirement, Table};
+use lake_catalog::{Requirement, Step, Table};
 use lake_spec::{Column, Comment, same_name};
 
 use crate::inspect::Lives;
+use crate::lineage::EdgeKind;
+use crate::lineage::stored::{Lineage, Origin, Read};
 use crate::runtime::blocking;
 use crate::scan::LakeTable;
 use crate::sql::{self, Version};
-use crate::write::{Casts, Existing, Pending, Repeats, Shape};
+use crate::write::{Casts, Draft, Existing, Pending, Repeats, Shape};
 use crate::{At, Result, RowCounts, TableName, Transaction};
 
 /// What a restore did.
@@ -70,6 +72,7 @@ impl Transaction {
             // Or rows that someone adds meanwhile would be in a table that claims to be as it was.
             pending.scope.changes_mut().require(Requirement::Unchanged(now.id));
         }
+        let (read, old) = (Read::of(&then.0, &then.1), Arc::clone(&then.1));
         let same = now
             .clone()
             .filter(|now| now.id == then.1.id && Column::same_shape(&now.columns, &then.1.columns));
@@ -84,7 +87,24 @@ impl Transaction {
                 ..RowCounts::default()
             },
         };
-        let name = pending.scope.name_of(pending.scope.table(name)?);
+        let table = Arc::clone(pending.scope.table(name)?);
+        // A table that was dropped goes on in the new one, as a replaced one does.
+        pending
+            .unnoted
+            .entry(table.uuid)
+            .and_modify(|before| *before = before.take().or(Some(Arc::clone(&old))));
+        let pairs = table.columns.iter().zip(&old.columns);
+        let lineage = Lineage {
+            reads: vec![read],
+            edges: pairs
+                .map(|(new, old)| (new.id, Origin(0, old.id), EdgeKind::Identity))
+                .collect(),
+            overwritten: table.columns.iter().map(|column| column.id).collect(),
+            ..Lineage::default()
+        };
+        let rows = Some(counts.changed());
+        pending.note(&table, Draft { kind: Step::RESTORE, rows, lineage, text: None })?;
+        let name = pending.scope.name_of(&table);
         self.default_message = Some(format!("Restore {name} to snapshot {snapshot}"));
         Ok(Restored { snapshot, is_replaced: same.is_none(), counts })
     }

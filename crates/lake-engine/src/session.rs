@@ -50,6 +50,8 @@ pub struct Outcome {
     pub maintenance: Vec<Commit>,
     /// What the user should know, such as how a file was read.
     pub notes: Vec<String>,
+    /// What the statement may have broken, such as the columns that were fed by one that it dropped.
+    pub warnings: Vec<String>,
 }
 
 /// How many rows a change has touched.
@@ -68,13 +70,15 @@ pub struct RowCounts {
     pub skipped: u64,
 }
 
+impl RowCounts {
+    pub(crate) fn changed(self) -> u64 {
+        self.inserted + self.updated + self.deleted
+    }
+}
+
 impl From<RowCounts> for Outcome {
     fn from(counts: RowCounts) -> Self {
-        Self {
-            rows_written: Some(counts.inserted + counts.updated + counts.deleted),
-            counts: Some(counts),
-            ..Self::default()
-        }
+        Self { rows_written: Some(counts.changed()), counts: Some(counts), ..Self::default() }
     }
 }
 
@@ -109,6 +113,24 @@ impl Session {
             own.at = Some(snapshot.into());
         }
         self.settings.options.read_only = true;
+        self
+    }
+
+    /// Has each commit do as [`Transaction::require_checks`] says.
+    pub fn require_checks(mut self, schema: impl Into<String>) -> Self {
+        self.settings.duties.required_checks = Some(schema.into());
+        self
+    }
+
+    /// Has each commit do as [`Transaction::record_checks`] says.
+    pub fn record_checks(mut self, schema: impl Into<String>) -> Self {
+        self.settings.duties.recorded_checks = Some(schema.into());
+        self
+    }
+
+    /// Has each commit do as [`Transaction::attach_lineage`] says.
+    pub fn attach_lineage(mut self) -> Self {
+        self.settings.duties.attaches_lineage = true;
         self
     }
 
@@ -210,9 +232,11 @@ impl Session {
     }
 
     async fn execute_alone(&mut self, statement: &Statement) -> Result<Outcome> {
-        if statement.sets_commit_message() {
-            return Err(Error::invalid("set_commit_message has no transaction to describe")
-                .with_hint("call it between BEGIN and COMMIT"));
+        if statement.is_about_commit() {
+            return Err(Error::invalid(
+                "this call is about a commit, and has no transaction to describe",
+            )
+            .with_hint("call it between BEGIN and COMMIT"));
         }
         let mut retries = self.retries();
         loop {

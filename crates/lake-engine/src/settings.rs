@@ -7,6 +7,7 @@ use lake_formats::Source;
 use lake_spec::Column;
 
 use crate::catalogs::Place;
+use crate::duties::Duties;
 use crate::names::CATALOG_NAME;
 use crate::storage::Storage;
 use crate::{At, Error, Lake, OpenOptions, ReadOptions, Result};
@@ -14,6 +15,7 @@ use crate::{At, Error, Lake, OpenOptions, ReadOptions, Result};
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub(crate) info: CommitInfo,
+    pub(crate) duties: Duties,
     pub(crate) retry: RetryPolicy,
     pub(crate) files: FileGate,
     pub(crate) attached: Vec<Attached>,
@@ -38,6 +40,7 @@ impl Settings {
     pub(crate) fn without_lake(options: &OpenOptions) -> Self {
         Self {
             info: options.info.clone(),
+            duties: Duties::default(),
             retry: options.retry,
             files: FileGate { is_open: true, storage: options.storage.clone() },
             attached: Vec::new(),

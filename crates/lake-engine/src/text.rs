@@ -16,6 +16,13 @@ pub fn time(time: SystemTime) -> String {
     Time::from(time).to_string()
 }
 
+/// Reads an instant such as `2026-03-01 09:30`, which is in UTC unless it has an offset.
+pub fn parse_time(text: &str) -> Result<SystemTime> {
+    let invalid =
+        |_| crate::Error::invalid(format!("{text} is not a time such as 2026-03-01 09:30"));
+    text.parse::<Time>().map(Into::into).map_err(invalid)
+}
+
 /// Reads a number of bytes, such as `500MB` or `2 GiB`.
 pub fn parse_size(text: &str) -> Result<u64> {
     crate::options::bytes(&lake_spec::fold(text.trim()))

@@ -5,10 +5,11 @@ use lake_spec::arrow::columns_of;
 use lake_spec::{Time, same_name, sql_name};
 
 use crate::catalogs::Catalogs;
+use crate::duties::Duties;
 use crate::names::TEMPORARY_CATALOG;
 use crate::scope::Scope;
 use crate::settings::{Attached, Settings};
-use crate::write::{Casts, Existing, Pending, Shape};
+use crate::write::{Casts, Draft, Existing, Pending, Shape};
 use crate::{
     Error, ErrorKind, LABEL_KEY, OpenOptions, Outcome, Params, Result, Rows, Statement, TableName,
 };
@@ -46,6 +47,7 @@ use crate::{
 pub struct Transaction {
     pub(crate) settings: Settings,
     pub(crate) info: CommitInfo,
+    pub(crate) duties: Duties,
     /// Its view of each attached lake.
     pub(crate) lakes: Vec<Pending>,
     /// The names of those that it has written to.
@@ -59,6 +61,8 @@ pub struct Transaction {
     writes: usize,
     /// Whether SQL's `BEGIN` started it, and so a `ROLLBACK` may end it.
     pub(crate) has_begin: bool,
+    /// Whether its statements are only planned, for their lineage. It is then never committed.
+    pub(crate) is_rehearsal: bool,
 }
 
 /// What a commit did.
@@ -107,6 +111,7 @@ impl Transaction {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
             info: settings.info.clone(),
+            duties: settings.duties.clone(),
             settings,
             lakes: Vec::new(),
             written: Vec::new(),
@@ -116,6 +121,7 @@ impl Transaction {
             default_message: None,
             writes: 0,
             has_begin: false,
+            is_rehearsal: false,
         }
     }
 
@@ -171,8 +177,9 @@ impl Transaction {
         let rows = rows.into();
         let (pending, name) = self.start_writing_to(&table.into(), false).await?;
         let table = pending.scope.table(&name)?.clone();
-        let shape = Shape::new(table, name, &columns_of(&rows.schema()), Casts::Exact)?;
+        let shape = Shape::new(table.clone(), name, &columns_of(&rows.schema()), Casts::Exact)?;
         let count = pending.insert(shape, rows).await?;
+        pending.note(&table, Draft::of_rows("append", count, Vec::new()))?;
         Ok(self.end_write(count))
     }
 
@@ -199,7 +206,9 @@ impl Transaction {
         let (columns, label) = (columns_of(&schema), schema.metadata().get(LABEL_KEY).cloned());
         let (pending, name) = self.start_writing_to(&name, true).await?;
         let count = pending.create_table_from(&name, columns, label, existing, rows).await?;
-        Ok(self.end_write(count.unwrap_or(0)))
+        let (table, count) = (pending.scope.table(&name)?.clone(), count.unwrap_or(0));
+        pending.note(&table, Draft::of_rows("create", count, Vec::new()))?;
+        Ok(self.end_write(count))
     }
 
     /// Makes the changes one snapshot. If there are none, no snapshot is made.
@@ -208,6 +217,7 @@ impl Transaction {
     /// is an [`ErrorKind::Conflict`], after which the whole transaction can be run again.
     pub async fn commit(mut self) -> Result<Commit> {
         let current = self.catalogs().await?.current.catalog;
+        self.do_duties().await?;
         self.info.message = self.info.message.or(self.default_message.filter(|_| self.writes == 1));
         let (temporary, mut lakes): (Vec<_>, Vec<_>) =
             self.lakes.into_iter().partition(|lake| lake.scope.is_temporary());
@@ -247,7 +257,7 @@ impl Transaction {
         for Attached { name, lake, at } in &self.settings.attached {
             if !self.lakes.iter().any(|known| known.scope.name == *name) {
                 let scope = Scope { name: name.clone(), ..Scope::load(lake, *at).await? };
-                self.lakes.push(Pending { scope, files: Vec::new() });
+                self.lakes.push(Pending::new(scope));
             }
         }
         self.now();
@@ -319,6 +329,9 @@ impl Transaction {
         let lake = self.lakes.iter_mut().find(|lake| lake.scope.name == name);
         let lake = lake
             .ok_or_else(|| Error::not_found(format!("there is no catalog {}", sql_name(name))))?;
+        if self.is_rehearsal {
+            return Ok(lake);
+        }
         let is_own = self.settings.attached.first().is_some_and(|first| first.name == name);
         let refuse = |why: &str, [own, other]: [&str; 2]| {
             let (lake, hint) =

@@ -8,11 +8,15 @@ use flate2::bufread::MultiGzDecoder;
 use lake_spec::{Error, ErrorKind, Result};
 use tempfile::TempPath;
 
+use crate::digest::{Hashed, Sha256};
+
 #[derive(Debug)]
 pub(crate) enum Input {
     Plain(PathBuf),
-    /// What was in a pipe or a gzip file, or at a URL.
-    Unpacked(TempPath),
+    /// What was at a URL.
+    Fetched(TempPath),
+    /// What was in a pipe or a gzip file, and the SHA-256 of the bytes as they came.
+    Unpacked(TempPath, String),
 }
 
 impl Input {
@@ -36,7 +40,8 @@ impl Input {
         if kind.is_file() && !is_gzip {
             return Ok(Self::Plain(path.to_owned()));
         }
-        let mut copy = tempfile::NamedTempFile::new()?;
+        let (mut copy, mut digest) = (tempfile::NamedTempFile::new()?, Sha256::default());
+        let mut reader = BufReader::new(Hashed(reader, &mut digest));
         if is_gzip {
             io::copy(&mut MultiGzDecoder::new(reader), &mut copy).map_err(|error| {
                 match error.kind() {
@@ -47,13 +52,20 @@ impl Input {
         } else {
             io::copy(&mut reader, &mut copy)?;
         }
-        Ok(Self::Unpacked(copy.into_temp_path()))
+        Ok(Self::Unpacked(copy.into_temp_path(), digest.finish()))
     }
 
     pub(crate) fn open(&self) -> Result<File> {
         Ok(match self {
             Self::Plain(path) => File::open(path)?,
-            Self::Unpacked(path) => File::open(path)?,
+            Self::Fetched(path) | Self::Unpacked(path, _) => File::open(path)?,
         })
+    }
+
+    pub(crate) fn sha256(&self) -> Result<String> {
+        match self {
+            Self::Unpacked(_, digest) => Ok(digest.clone()),
+            _ => Ok(Sha256::of(self.open()?)?),
+        }
     }
 }

@@ -54,10 +54,10 @@ impl Source {
         expected: &[Column],
     ) -> Result<Self> {
         let input = || {
-            Ok(if let unpacked @ Input::Unpacked(_) = Input::new(&copy)? {
+            Ok(if let unpacked @ Input::Unpacked(..) = Input::new(&copy)? {
                 unpacked
             } else {
-                Input::Unpacked(copy)
+                Input::Fetched(copy)
             })
         };
         Self::of(Path::new(name), input, options, expected)
@@ -82,6 +82,16 @@ impl Source {
             let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
             Ok(Self { columns, label, notes, name: name.clone(), input, reader })
         })
+    }
+
+    /// The file's path, or its URL without credentials.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The SHA-256 of the file as it came, packed if it was. It may read all of it again.
+    pub fn sha256(&self) -> Result<String> {
+        guarded(&self.name, || self.input.sha256())
     }
 
     /// Streams the rows from the start.

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Uncertain,
     /// The work does not fit under the memory limit. Raise it, or do less at once.
     OutOfMemory,
+    /// The transaction's rows fail one of the lake's checks, and were not committed. Correct them.
+    CheckFailed,
     /// A fault in this software. Please report it.
     Internal,
 }

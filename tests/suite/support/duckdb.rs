@@ -21,6 +21,14 @@ impl DuckDb {
         command
     }
 
+    /// Hands `input` to a mode of `scripts/lineage.py`, and returns its answer.
+    pub(crate) fn second_opinion(mode: &str, input: &str) -> serde_json::Value {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(input.as_bytes()).and_then(|()| std::io::Seek::rewind(&mut file)).unwrap();
+        let run = super::Cli::finish(Self::script("lineage.py").arg(mode).stdin(file));
+        serde_json::from_str(&run.out).unwrap_or_else(|_| panic!("{}", run.err))
+    }
+
     pub(crate) fn start(folder: impl AsRef<Path>) -> Self {
         Self::with_extensions(folder, &[])
     }

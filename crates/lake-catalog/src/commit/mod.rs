@@ -20,7 +20,7 @@ use crate::backend::Backend;
 use crate::events::Recorder;
 use crate::{
     Address, Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State,
-    layout, maintenance, options, receipts,
+    layout, maintenance, options, receipts, steps,
 };
 
 /// Who made a commit, and why.
@@ -208,6 +208,7 @@ fn write(
     let ids = writer.ids;
 
     layout::extend(db, options)?;
+    steps::write(db, options, commit.changes, record.as_ref().map(|record| record.snapshot.id))?;
     let after_snapshot = record.as_ref().map_or(head.id, |record| record.snapshot.id);
     let mut events = Recorder { time, after_snapshot, info: commit.info, recorded: Vec::new() };
     update_settings(db, options, commit, &mut events)?;

@@ -7,7 +7,7 @@ use lake_spec::{ChangeKind, FileId, Result, SnapshotId, Subject, TableId};
 use super::{note_rewrite, purge, release};
 use crate::backend::{Backend, cells};
 use crate::events::Recorder;
-use crate::{inlined, layout, snapshots, vectors};
+use crate::{inlined, layout, snapshots, steps, vectors};
 
 /// The tables with rows of a table's own. `ducklake_table` comes last, for the sake of its folder.
 const TABLE_PARTS: [&str; 12] = [
@@ -46,6 +46,7 @@ pub(crate) fn expire(
         return Ok(());
     }
     vectors::note_lost(db, ids)?;
+    steps::keep_expiring(db, &records)?;
     for record in &records {
         let id = record.snapshot.id;
         for table in ["ducklake_snapshot", "ducklake_snapshot_changes"] {
@@ -64,6 +65,7 @@ pub(crate) fn expire(
     dead.into_iter().try_for_each(|table| remove_table(db, table))?;
     remove_definitions(db)?;
     purge::inlined_values(db)?;
+    steps::thin_out(db)?;
 
     let runs = records.chunk_by(|a, b| a.snapshot.id.0 + 1 == b.snapshot.id.0).map(|run| {
         match (run[0].snapshot.id, run[run.len() - 1].snapshot.id) {

@@ -4,6 +4,7 @@ mod amend;
 mod apply;
 mod backup;
 mod changes;
+mod check;
 mod checkpoint;
 mod cleanup;
 mod compact;
@@ -18,15 +19,17 @@ mod flush;
 mod import;
 mod info;
 mod init;
+mod lineage;
 mod log;
 mod maintaining;
 mod option;
 mod reading;
+mod rebuild;
 mod restore;
 mod sql;
 mod tables;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::global::Global;
 
 #[derive(clap::Subcommand)]
@@ -48,6 +51,9 @@ pub(crate) enum Command {
     Diff(diff::Args),
     Restore(restore::Args),
     Amend(amend::Args),
+    Lineage(lineage::Args),
+    Rebuild(rebuild::Args),
+    Check(check::Args),
     Option(option::Args),
     Flush(flush::Args),
     Compact(compact::Args),
@@ -65,6 +71,11 @@ impl Command {
     }
 
     pub(crate) async fn run(self, global: &Global) -> Result {
+        if global.format.of_rows().is_none()
+            && !matches!(&self, Self::Lineage(args) if args.prints_graph())
+        {
+            return Err(Failure::usage("that --format is for `lake lineage graph` alone"));
+        }
         match self {
             Self::Demo(args) => demo::run(global, args).await,
             Self::Init(args) => init::run(global, args).await,
@@ -81,6 +92,9 @@ impl Command {
             Self::Diff(args) => diff::run(global, args).await,
             Self::Restore(args) => restore::run(global, args).await,
             Self::Amend(args) => amend::run(global, args).await,
+            Self::Lineage(args) => lineage::run(global, args).await,
+            Self::Rebuild(args) => rebuild::run(global, args).await,
+            Self::Check(args) => check::run(global, args).await,
             Self::Option(args) => option::run(global, args).await,
             Self::Flush(args) => flush::run(global, args).await,
             Self::Compact(args) => compact::run(global, args).await,

@@ -96,6 +96,13 @@ pub(crate) async fn print(mut rows: Rows, style: Style) -> Result {
     write(&(text + &printer.finish()?)).map(drop)
 }
 
+/// A few rows, as text for a message.
+pub(crate) fn as_table(batch: &RecordBatch) -> Result<String> {
+    let (mut printer, text) =
+        Printer::start(Style { format: Format::Table, fit: None }, batch.schema())?;
+    Ok(text + &printer.rows(batch)? + &printer.finish()?)
+}
+
 /// Prints rows of one column as plain lines, since a plan in a box, or cut short, is of no use.
 pub(crate) async fn print_lines(rows: Rows) -> Result {
     for batch in rows.batches().await? {

@@ -16,8 +16,8 @@ use lake_spec::arrow::schema;
 pub(crate) use self::judge::Fate;
 use self::judge::Judge;
 use crate::runtime::blocking;
-use crate::write::Repeats;
-use crate::{ReadOptions, Result, RowCounts, Rows, TableName, Transaction, sql};
+use crate::write::{Draft, Repeats};
+use crate::{ReadOptions, Result, RowCounts, Rows, SourceFile, TableName, Transaction, sql};
 
 /// What to do with rows whose keys are in the table, and with those whose keys are not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,7 +109,17 @@ impl Transaction {
         rows: impl Into<Rows>,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        let (name, rows) = (table.into(), rows.into());
+        self.apply_rows(table.into(), rows.into(), options, Vec::new()).await
+    }
+
+    /// `files` are those that the rows come from.
+    async fn apply_rows(
+        &mut self,
+        name: TableName,
+        rows: Rows,
+        options: &ApplyOptions,
+        files: Vec<SourceFile>,
+    ) -> Result<Applied> {
         let catalogs =
             if options.dry_run { self.catalogs().await } else { self.start_write().await }?;
         let (scope, name) = catalogs.find_relation(&name.0)?;
@@ -134,7 +144,8 @@ impl Transaction {
                     ApplyMode::Delete => Requirement::UnchangedIfAltered(table.id),
                     _ => Requirement::Unchanged(table.id),
                 });
-                pending.edit(&table, edits, Repeats::AreAnError).await.map(|_| None)?
+                let rows = pending.edit(&table, edits, Repeats::AreAnError).await?.changed();
+                pending.note(&table, Draft::of_rows("apply", rows, files)).map(|()| None)?
             }
             None => Some(preview::rows(&table, name, edits).await?),
         };
@@ -158,10 +169,13 @@ impl Transaction {
         let gate = self.settings.files.clone();
         self.has_read_pipe |= crate::storage::is_pipe(&path);
         let thing = format!("cannot apply {}", crate::text::shown(&path));
-        let source = blocking(move || gate.open(&path, &read, &expected)).await?;
-        let rows = self.end_write(source.batches()?);
-        let applied =
-            self.apply(name, Rows::from_blocking(schema(&source.columns), rows), options).await;
+        let open = move || {
+            let source = gate.open(&path, &read, &expected)?;
+            SourceFile::of(&source, true).map(|file| (source, file))
+        };
+        let (source, file) = blocking(open).await?;
+        let rows = Rows::from_blocking(schema(&source.columns), self.end_write(source.batches()?));
+        let applied = self.apply_rows(name, rows, options, vec![file]).await;
         let mut applied = applied.map_err(|error| match error.kind() {
             crate::ErrorKind::InvalidInput | crate::ErrorKind::NotFound
                 if !error.message().starts_with("cannot read") =>

@@ -6,7 +6,8 @@ use lake_catalog::Change;
 use lake_spec::SnapshotId;
 
 use super::{Cutoff, Maintained, Maintenance};
-use crate::{Lake, Result, Snapshot};
+use crate::runtime::blocking;
+use crate::{Lake, Result, Snapshot, lineage};
 
 pub(super) const OPTION: &str = "expire_older_than";
 
@@ -60,7 +61,12 @@ impl Maintenance {
         }
         if !snapshots.is_empty() && !self.dry_run {
             let ids: Arc<[_]> = snapshots.iter().map(|snapshot| SnapshotId(snapshot.id)).collect();
-            outcome.commits.push(self.commit(vec![Change::Expire(ids)], Vec::new(), None).await?);
+            let (own, expiring) = (scope.clone(), Arc::clone(&ids));
+            let declared = blocking(move || lineage::steps_to_keep(&own, &expiring)).await?;
+            let mut transaction = self.begin(vec![Change::Expire(ids)]).await?;
+            let changes = transaction.writable(&self.catalog)?.scope.changes_mut();
+            declared.into_iter().for_each(|step| changes.note(step));
+            outcome.commits.push(transaction.commit().await?);
             outcome.notes.extend(scrub(&scope.lake).await);
         }
         Ok(Maintained { done: snapshots, ..outcome })

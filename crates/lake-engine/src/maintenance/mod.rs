@@ -216,14 +216,19 @@ impl Maintenance {
         files: Vec<(String, Uncommitted)>,
         message: Option<&str>,
     ) -> Result<Commit> {
+        let mut transaction = self.begin(changes).await?;
+        transaction.writable(&self.catalog)?.files = files;
+        transaction.default_message = message.map(Into::into);
+        transaction.commit().await
+    }
+
+    async fn begin(&self, changes: Vec<Change>) -> Result<Transaction> {
         let mut transaction = Transaction::new(self.settings.clone());
         transaction.start_write().await?;
         let pending = transaction.writable(&self.catalog)?;
         changes.into_iter().for_each(|change| pending.scope.changes_mut().push(change));
-        pending.files = files;
-        transaction.default_message = message.map(Into::into);
         transaction.end_write(());
-        transaction.commit().await
+        Ok(transaction)
     }
 }
 

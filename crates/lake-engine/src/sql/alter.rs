@@ -8,6 +8,7 @@ use lake_spec::{Column, same_name, sql_name};
 use super::bind::Binder;
 use super::defaults::{with_default, with_initial_default};
 use super::planner::Planner;
+use super::record::{Write, record};
 use super::syntax::alter::{Alteration, ColumnAction};
 use super::{execute, sort_keys};
 use crate::write::{ColumnChange, Pending};
@@ -41,9 +42,14 @@ pub(super) async fn run(
             .await?
         }
         Alteration::Column { path, is_optional, action } => {
-            let altered =
-                alter_column(pending, planner, &table?, (&path.parts, is_optional), action).await;
-            return altered.map_err(|error| error.at(path.span));
+            let (table, how) = (table?, (&path.parts[..], is_optional));
+            let altered = alter_column(pending, planner, &table, how, action).await;
+            let notes = altered.map_err(|error| error.at(path.span))?;
+            if pending.scope.table(name)?.columns != table.columns {
+                record(pending, planner, &table, Write { kind: "alter", ..Write::default() })
+                    .await?;
+            }
+            return Ok(notes);
         }
     }
     Ok(Vec::new())

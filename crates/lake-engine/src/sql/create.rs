@@ -6,6 +6,7 @@ use lake_catalog::Requirement;
 
 use super::execute::{names_temporary_catalog, schema_target};
 use super::planner::Planner;
+use super::record::{Write, record};
 use super::syntax::alter::Alteration;
 use super::syntax::ast::Query;
 use super::syntax::command::{Definition, Name};
@@ -46,6 +47,8 @@ pub(super) async fn run(
                 planner.bind(|_| columns.into_iter().map(defaults::with_default).collect()).await?;
             if pending.create_table(&local, columns, None, existing).map_err(at_name)?.is_some() {
                 lay_out(pending, planner, &local, layout).await.map_err(at_name)?;
+                let (table, kind) = (Arc::clone(pending.scope.table(&local)?), "create");
+                record(pending, planner, &table, Write { kind, ..Write::default() }).await?;
             }
         }
         Definition::TableAs { columns, query } => {
@@ -71,7 +74,7 @@ pub(super) async fn run(
     Ok(None)
 }
 
-async fn create_table_as(
+pub(super) async fn create_table_as(
     pending: &mut Pending,
     planner: &Planner,
     (name, existing): (&TableName, Existing),
@@ -99,13 +102,16 @@ async fn create_table_as(
     }
     pending.create_table(name, planned.columns.clone(), None, existing)?;
     lay_out(pending, planner, name, layout).await?;
-    let shape = Shape::new(
-        Arc::clone(pending.scope.table(name)?),
-        name.clone(),
-        &planned.columns,
-        Casts::Sql,
-    )?;
-    pending.insert(shape, planned.run().await?).await.map(Some)
+    let (table, traced) =
+        (Arc::clone(pending.scope.table(name)?), std::mem::take(&mut planned.traced));
+    let shape = Shape::new(Arc::clone(&table), name.clone(), &planned.columns, Casts::Sql)?;
+    let rows = match planner.is_rehearsal() {
+        true => 0,
+        false => pending.insert(shape, planned.run().await?).await?,
+    };
+    let columns = table.columns.iter().map(|column| column.id).collect();
+    let write = Write { kind: "create", rows: Some(rows), traced, columns, ..Write::default() };
+    record(pending, planner, &table, write).await.map(|()| Some(rows))
 }
 
 async fn lay_out(

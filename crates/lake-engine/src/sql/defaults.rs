@@ -88,6 +88,18 @@ pub(super) fn default_of(column: &Column) -> Result<Typed> {
     }
 }
 
+/// Whether a column's default is computed for each row, as `now()` is.
+pub(super) fn is_computed(column: &Column) -> bool {
+    matches!(column.default, Some(ColumnDefault::Expression(_)))
+}
+
+impl Binder<'_> {
+    pub(super) fn default_of(&self, column: &Column) -> Result<Typed> {
+        self.is_changing.set(self.is_changing.get() || is_computed(column));
+        default_of(column)
+    }
+}
+
 fn bind_default(sql: &str) -> Result<Typed> {
     let bound = Parser::stored(sql, "", Span::default(), |parser| parser.expr())
         .and_then(|expr| bind(&expr));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use lake_catalog::Requirement;
 
 use super::planner::{Planned, Planner};
-use super::syntax::dml::{Action, Edit, EditKind};
+use super::record::{Write, record};
+use super::syntax::dml::{Action, Clause, Edit, EditKind};
 use crate::write::{Pending, Repeats};
 use crate::{Result, RowCounts, TableName};
 
@@ -38,5 +39,29 @@ pub(super) async fn run(
         }
     };
     pending.scope.changes_mut().require(Requirement::UnchangedIfAltered(table.id));
-    pending.edit(&table, plan(planner, edit).await?.run().await?, repeats).await
+    let columns: Vec<_> = table.columns.iter().map(|column| column.id).collect();
+    let (kind, shapes_all, takes_all) = match &edit.kind {
+        EditKind::Filtered { assignments, from, filter } => {
+            let kind = if assignments.is_some() { "update" } else { "delete" };
+            (kind, assignments.is_none(), from.is_none() && filter.is_none())
+        }
+        EditKind::Merge { clauses, .. } => {
+            let shapes =
+                |clause: &Clause| matches!(clause.action, Action::Insert(_) | Action::Delete);
+            ("merge", clauses.iter().any(shapes), false)
+        }
+    };
+    let mut planned = plan(planner, edit).await?;
+    let traced = std::mem::take(&mut planned.traced);
+    let is_overwritten =
+        |index: &usize| takes_all && (shapes_all || traced.columns.contains_key(index));
+    let overwritten =
+        (0..columns.len()).filter(is_overwritten).map(|index| columns[index]).collect();
+    let counts = match planner.is_rehearsal() {
+        true => RowCounts::default(),
+        false => pending.edit(&table, planned.run().await?, repeats).await?,
+    };
+    let write =
+        Write { kind, rows: Some(counts.changed()), traced, columns, shapes_all, overwritten };
+    record(pending, planner, &table, write).await.map(|()| counts)
 }

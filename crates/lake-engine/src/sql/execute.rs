@@ -1,5 +1,6 @@
 //! Runs one statement in a transaction.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -8,7 +9,9 @@ use lake_catalog::RetryPolicy;
 use lake_spec::{fold, same_name};
 
 use super::attach::{self, AttachOptions};
+use super::impact::{self, Loss};
 use super::planner::Planner;
+use super::record::Recording;
 use super::syntax::ast::Expr;
 use super::syntax::command::{Command, Definition, Name, ObjectKind, Setting};
 use super::{
@@ -42,7 +45,7 @@ pub(crate) async fn execute(
     Ok(transaction.end_write(outcome))
 }
 
-async fn run(
+pub(super) async fn run(
     transaction: &mut Transaction,
     statement: &Statement,
     command: Command,
@@ -57,12 +60,22 @@ async fn run(
     } else {
         transaction.catalogs().await?
     };
-    let planner = &Planner::new(
-        catalogs,
-        transaction.settings.files.clone(),
-        statement.params.clone(),
-        transaction.now(),
+    let (gate, now) = (transaction.settings.files.clone(), transaction.now());
+    let is_recorded = matches!(
+        command,
+        Command::Create { definition: Definition::Table(_) | Definition::TableAs { .. }, .. }
+            | Command::Insert(_)
+            | Command::Edit(_)
+            | Command::Alter { .. }
     );
+    let is_rehearsal = transaction.is_rehearsal;
+    let recording =
+        || Recording { statement: Some(statement.clone()), is_rehearsal, ..Recording::default() };
+    let planner = &Planner {
+        recording: is_recorded.then(recording).map(Arc::new),
+        is_nested: is_rehearsal,
+        ..Planner::new(catalogs, gate, statement.params.clone(), now)
+    };
     let (catalogs, mut outcome) = (&planner.catalogs, Outcome::default());
     match command {
         Command::Query(query) => outcome.rows = Some(planner.query(query).await?.run().await?),
@@ -100,11 +113,21 @@ async fn run(
             }
             let (pending, local) = target(transaction, catalogs, &name)?;
             if !if_exists || pending.scope.has_relation(&local) {
+                if let Some(loss) = Loss::by(&alteration).filter(|_| !is_rehearsal) {
+                    outcome.warnings =
+                        impact::warnings(planner, &pending.scope, &local, loss).await;
+                }
                 let altered = alter::run(pending, planner, &local, alteration).await;
                 outcome.notes = altered.map_err(|error| error.at(name.span))?;
             }
         }
         Command::Drop { kind, name, if_exists, cascade } => {
+            if let Ok((scope, local)) = catalogs.find_relation(&name.parts)
+                && kind == ObjectKind::Table
+                && !is_rehearsal
+            {
+                outcome.warnings = impact::warnings(planner, scope, &local, Loss::Table).await;
+            }
             drop_object(transaction, catalogs, kind, &name, (if_exists, cascade))
                 .map_err(|error| error.at(name.span))?
         }

@@ -21,7 +21,7 @@ use crate::{Error, Format, ReadOptions, Result, Rows, WriteOptions};
 /// The files that one statement has opened, so that each is looked over once.
 #[derive(Debug)]
 pub(super) struct Files {
-    gate: FileGate,
+    pub(super) gate: FileGate,
     opened: Mutex<BTreeMap<String, Vec<Arc<Source>>>>,
     pub(super) has_read_pipe: AtomicBool,
 }
@@ -36,26 +36,12 @@ impl Files {
     }
 
     /// One file, or all that match a pattern, which must then have the same columns.
-    pub(super) fn table(
-        &self,
-        pattern: &str,
-        options: &ReadOptions,
-    ) -> Result<(Arc<dyn TableProvider>, Vec<Column>)> {
+    pub(super) fn sources(&self, pattern: &str, options: &ReadOptions) -> Result<Vec<Arc<Source>>> {
         let key = format!("{pattern}{options:?}");
         let cached = self.opened.lock().get(&key).cloned();
         let sources = cached.map_or_else(|| self.open(pattern, options), Ok)?;
         self.opened.lock().insert(key, sources.clone());
-
-        let mut columns = sources.first().map(|source| source.columns.clone()).unwrap_or_default();
-        super::make_names_distinct(&mut columns);
-        let schema = schema(&columns);
-        Ok((
-            Arc::new(StreamingTable::try_new(
-                Arc::clone(&schema),
-                vec![Arc::new(FileRows { schema, sources })],
-            )?),
-            columns,
-        ))
+        Ok(sources)
     }
 
     fn open(&self, pattern: &str, options: &ReadOptions) -> Result<Vec<Arc<Source>>> {
@@ -78,6 +64,15 @@ impl Files {
         }
         Ok(sources)
     }
+}
+
+/// The rows of files that have the same columns, and those columns.
+pub(super) fn table(sources: Vec<Arc<Source>>) -> Result<(Arc<dyn TableProvider>, Vec<Column>)> {
+    let mut columns = sources.first().map(|source| source.columns.clone()).unwrap_or_default();
+    super::make_names_distinct(&mut columns);
+    let schema = schema(&columns);
+    let rows = Arc::new(FileRows { schema: Arc::clone(&schema), sources });
+    Ok((Arc::new(StreamingTable::try_new(schema, vec![rows])?), columns))
 }
 
 #[derive(Debug)]

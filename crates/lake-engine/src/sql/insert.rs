@@ -6,9 +6,10 @@ use lake_catalog::Table;
 use lake_spec::arrow::{Match, cast, schema, to_array, to_values};
 use lake_spec::{Column, Value};
 
-use super::bind::Binder;
-use super::defaults::default_of;
+use super::bind::{Binder, Traced};
+use super::defaults::is_computed;
 use super::planner::Planner;
+use super::record::{Write, record};
 use super::syntax::ast::{Expr, Kind, Source};
 use super::syntax::dml::Insert;
 use crate::names::find_column;
@@ -26,8 +27,8 @@ pub(super) async fn run(
     let table = Arc::clone(pending.scope.table(name).map_err(at_table)?);
     let name = pending.scope.name_of(&table);
     let targets = targets(&table, &name, &insert.columns).map_err(at_table)?;
-    let (columns, rows) = match insert.rows {
-        None => (Vec::new(), batch(&[], &[Vec::new()])?),
+    let (columns, rows, mut traced) = match insert.rows {
+        None => (Vec::new(), Some(batch(&[], &[Vec::new()])?), Traced::default()),
         Some(query)
             if !insert.by_name && matches!(query.only_source(), Some(Source::Values(_))) =>
         {
@@ -39,9 +40,10 @@ pub(super) async fn run(
                     &[]
                 };
                 let rows = rows.iter().map(|row| values(binder, &name, &columns, row));
-                batch(&columns, &rows.collect::<Result<Vec<_>>>()?)
+                Ok((batch(&columns, &rows.collect::<Result<Vec<_>>>()?)?, binder.traced(&[])))
             };
-            (targets, planner.bind(values).await?)
+            let (rows, traced) = planner.bind(values).await?;
+            (targets, Some(rows), traced)
         }
         Some(query) => {
             let span = query.span;
@@ -51,10 +53,22 @@ pub(super) async fn run(
                     .map_err(|error| error.at(span))?;
                 planned.rename(targets.into_iter().map(|column| column.name).collect());
             }
-            (planned.columns.clone(), planned.run().await?)
+            let (columns, traced) = (planned.columns.clone(), std::mem::take(&mut planned.traced));
+            let rows = if planner.is_rehearsal() { None } else { Some(planned.run().await?) };
+            (columns, rows, traced)
         }
     };
-    pending.insert(Shape::new(table, name, &columns, Casts::Sql)?, rows).await
+    let shape = Shape::new(Arc::clone(&table), name.clone(), &columns, Casts::Sql)?;
+    let rows = match rows.filter(|_| !planner.is_rehearsal()) {
+        Some(rows) => pending.insert(shape, rows).await?,
+        None => 0,
+    };
+    let id = |column: &Column| find_column(&column.name, &name, &table.columns).map(|own| own.id);
+    let columns = columns.iter().map(id).collect::<Result<Vec<_>>>()?;
+    traced.is_changing |=
+        table.columns.iter().any(|own| is_computed(own) && !columns.contains(&own.id));
+    let write = Write { kind: "insert", rows: Some(rows), traced, columns, ..Write::default() };
+    record(pending, planner, &table, write).await.map(|()| rows)
 }
 
 fn targets(table: &Table, name: &TableName, named: &[String]) -> Result<Vec<Column>> {
@@ -83,7 +97,7 @@ fn values(
     let cell = |expr: &Expr, target: &Column| -> Result<Value> {
         let value = match &expr.kind {
             Kind::Null => return Ok(Value::Null),
-            Kind::Default => default_of(target)?,
+            Kind::Default => binder.default_of(target)?,
             _ => binder.single_value(expr)?,
         };
         let array = to_array([&value.evaluate()?], &value.ty)?;
@@ -93,7 +107,11 @@ fn values(
     };
     row.iter()
         .zip(targets)
-        .map(|(expr, target)| cell(expr, target).map_err(|error| error.at(expr.span)))
+        .enumerate()
+        .map(|(index, (expr, target))| {
+            let value = cell(expr, target).map_err(|error| error.at(expr.span));
+            value.inspect(|_| binder.trace_cell(index, expr))
+        })
         .collect()
 }
 

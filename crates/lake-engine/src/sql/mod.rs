@@ -6,6 +6,7 @@
 mod alter;
 mod attach;
 mod bind;
+mod checks;
 mod create;
 mod defaults;
 mod definitions;
@@ -14,12 +15,16 @@ mod execute;
 mod explain;
 mod files;
 mod functions;
+mod impact;
 mod insert;
 mod library;
 mod maintenance;
 mod ordering;
 mod planner;
 mod procedures;
+mod record;
+mod rehearse;
+mod replay;
 mod running;
 mod safeguards;
 mod secrets;
@@ -31,6 +36,7 @@ mod syntax;
 use lake_spec::{Column, fold};
 
 pub(crate) use self::bind::{Comparison, FeedRange, Keyed, Version};
+pub(crate) use self::checks::{query_text, rule_text};
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
 pub(crate) use self::files::flag;
@@ -38,7 +44,10 @@ pub(crate) use self::functions::{add_interval, as_kernel, differences};
 pub(crate) use self::library::{
     plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
 };
-pub(crate) use self::planner::Planned;
+pub(crate) use self::planner::{Planned, Planner};
+pub(crate) use self::record::Renamed;
+pub(crate) use self::rehearse::Unstored;
+pub(crate) use self::replay::replay;
 pub(crate) use self::running::Joins;
 pub(crate) use self::safeguards::{ForgetPaddedConstants, KEEP_LISTS_APART, LIST_BOTH_ZEROS};
 pub(crate) use self::sort_keys::{compile_sort_key, has_sort_key_columns, rename_in_sort_key};

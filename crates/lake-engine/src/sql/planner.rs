@@ -13,8 +13,9 @@ use lake_spec::arrow::{Match, cast, labelled_schema};
 use lake_spec::{Column, ColumnType, Time};
 use parking_lot::Mutex;
 
-use super::bind::{Binder, Listing, Relation, Source, inherit_labels};
+use super::bind::{Binder, Listing, Relation, Source, Traced, inherit_labels};
 use super::files::Files;
+use super::record::Recording;
 use super::running::{self, Joins};
 use super::syntax::ast::{self, Query};
 use super::syntax::command::Step;
@@ -22,14 +23,14 @@ use crate::catalogs::Catalogs;
 use crate::rows::record_batch;
 use crate::scope::Scope;
 use crate::settings::FileGate;
-use crate::{Params, Result, Rows, runtime};
+use crate::{Error, Params, Result, Rows, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
 pub(super) const STACK_SIZE: usize = 128 << 20;
 
 /// Plans the queries of one statement, which all see the same snapshots and one `now()`.
 #[derive(Debug, Clone)]
-pub(super) struct Planner {
+pub(crate) struct Planner {
     pub(super) catalogs: Catalogs,
     pub(super) files: Arc<Files>,
     pub(super) parameters: Params,
@@ -40,6 +41,10 @@ pub(super) struct Planner {
     pub(super) maintained: Option<Arc<(Step, Listing)>>,
     /// What the user should know about the result.
     pub(super) notes: Arc<Mutex<BTreeSet<String>>>,
+    /// Set if the statement's lineage is wanted.
+    pub(super) recording: Option<Arc<Recording>>,
+    /// Whether it works for a function that itself binds the lake's views, or a script.
+    pub(super) is_nested: bool,
 }
 
 /// A query that is ready to run.
@@ -50,12 +55,13 @@ pub(crate) struct Planned {
     pub(crate) columns: Vec<Column>,
     label: Option<String>,
     pub(super) sources: Vec<Source>,
+    pub(super) traced: Traced,
     /// Keeps the folder of temporary tables while the rows are read.
-    catalogs: Catalogs,
+    pub(super) catalogs: Catalogs,
 }
 
 impl Planner {
-    pub(super) fn new(catalogs: Catalogs, gate: FileGate, parameters: Params, now: Time) -> Self {
+    pub(crate) fn new(catalogs: Catalogs, gate: FileGate, parameters: Params, now: Time) -> Self {
         Self {
             catalogs,
             files: Arc::new(Files::new(gate)),
@@ -64,11 +70,28 @@ impl Planner {
             counts_files: false,
             maintained: None,
             notes: Arc::default(),
+            recording: None,
+            is_nested: false,
         }
     }
 
+    /// For `function`, which binds views and scripts. One of those may call it again, without end.
+    pub(super) fn nested(&self, function: &str) -> Result<Self> {
+        if self.is_nested {
+            return Err(Error::invalid(format!(
+                "{function} cannot be used in a check, or in SQL whose lineage is asked for"
+            )));
+        }
+        Ok(Self { is_nested: true, recording: None, parameters: Params::new(), ..self.clone() })
+    }
+
+    /// Whether writes are only planned and noted.
+    pub(super) fn is_rehearsal(&self) -> bool {
+        self.recording.as_ref().is_some_and(|recording| recording.is_rehearsal)
+    }
+
     /// For SQL that the library itself runs on one lake.
-    pub(super) fn of(scope: &Scope) -> Self {
+    pub(crate) fn of(scope: &Scope) -> Self {
         let (gate, now) = (
             FileGate { is_open: true, storage: scope.lake.0.storage.clone() },
             std::time::SystemTime::now().into(),
@@ -81,9 +104,10 @@ impl Planner {
         &self,
         bind: impl Fn(&Binder) -> Result<Relation> + Send + 'static,
     ) -> Result<Planned> {
-        let (relation, sources) =
-            self.bind(move |binder| binder.bind_with(|| bind(binder))).await?;
-        Ok(self.planned(relation, sources))
+        let bind =
+            move |binder: &Binder| Ok((binder.bind_with(|| bind(binder))?, binder.traced(&[])));
+        let ((relation, sources), traced) = self.bind(bind).await?;
+        Ok(Planned { traced, ..self.planned(relation, sources) })
     }
 
     /// Binding reads catalogs and users' files, so it runs where it may block.
@@ -113,8 +137,12 @@ impl Planner {
                 .and_then(|(scope, name)| scope.label_of(&name)),
             _ => None,
         };
-        let (relation, sources) = self.bind(move |binder| binder.bind(&query)).await?;
-        Ok(Planned { label, ..self.planned(relation, sources) })
+        let bind = move |binder: &Binder| {
+            let (relation, sources) = binder.bind(&query)?;
+            Ok((binder.traced(&relation.fields), relation, sources))
+        };
+        let (traced, relation, sources) = self.bind(bind).await?;
+        Ok(Planned { label, traced, ..self.planned(relation, sources) })
     }
 
     fn planned(&self, relation: Relation, sources: Vec<Source>) -> Planned {
@@ -124,6 +152,7 @@ impl Planner {
             columns,
             label: None,
             sources,
+            traced: Traced::default(),
             catalogs: self.catalogs.clone(),
         }
     }

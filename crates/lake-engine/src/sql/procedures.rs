@@ -8,8 +8,8 @@ use super::syntax::ast::Expr;
 use super::syntax::command::Procedure;
 use crate::runtime::blocking;
 use crate::{
-    AddFilesOptions, Amendment, Error, ImportMode, OptionScope, Outcome, Result, RowCounts,
-    Transaction,
+    AddFilesOptions, Amendment, CHECKS_SCHEMA, Error, Graph, ImportMode, OptionScope, Outcome,
+    Result, RowCounts, Transaction,
 };
 
 pub(super) async fn call(
@@ -87,6 +87,33 @@ pub(super) async fn call(
             };
             args.finish()?;
             transaction.writable(&scope.name)?.amend(at, amendment).await?;
+        }
+        Procedure::Rebuild => {
+            let options = args.rebuild_options(scope, catalogs)?;
+            args.finish()?;
+            let rebuilt = transaction.rebuild_in(&scope.name, &options).await?;
+            let notes = match rebuilt.as_slice() {
+                [] => vec!["no table is stale".into()],
+                all => all.iter().map(ToString::to_string).collect(),
+            };
+            return Ok(Outcome { notes, ..Outcome::default() });
+        }
+        Procedure::DeclareLineage => {
+            let graph = Graph::from_json(&args.required_text("the lineage document")?)?;
+            args.finish()?;
+            transaction.writable(&scope.name)?.declare_lineage(&graph)?;
+        }
+        Procedure::AttachLineage => {
+            args.finish()?;
+            transaction.duties.attaches_lineage = true;
+        }
+        Procedure::RequireChecks | Procedure::RecordChecks => {
+            let schema = args.named_text(&["schema"]).unwrap_or_else(|| CHECKS_SCHEMA.into());
+            args.finish()?;
+            match procedure {
+                Procedure::RequireChecks => transaction.duties.required_checks = Some(schema),
+                _ => transaction.duties.recorded_checks = Some(schema),
+            }
         }
     }
     Ok(Outcome::default())

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::lit;
 use lake_spec::arrow::column_of;
-use lake_spec::{Value, same_name};
+use lake_spec::{Value, quote_text, same_name};
 
 use super::functions::{Literal, Typed, plain};
-use super::syntax::command::{Command, Procedure};
+use super::syntax::command::Command;
+use super::syntax::print::type_name;
 use super::syntax::tokens::{Token, tokenize};
 use super::syntax::{Parser, Span};
 use crate::position::line_ends;
@@ -69,6 +70,13 @@ impl Statement {
         self.line
     }
 
+    /// Its own part of the script.
+    pub(super) fn text(&self) -> &str {
+        let ends = self.tokens.first().zip(self.tokens.last());
+        ends.and_then(|(first, last)| self.script.get(first.1.start..last.1.end))
+            .unwrap_or_default()
+    }
+
     /// Whether it is `BEGIN`, `COMMIT` or `ROLLBACK`.
     pub fn controls_transaction(&self) -> bool {
         self.control().is_some()
@@ -95,7 +103,7 @@ impl Statement {
     pub fn is_write(&self) -> bool {
         const VERBS: &str = "create alter drop comment insert update delete truncate merge";
         let writes = |command| match command {
-            Command::Call { procedure, .. } => procedure != Procedure::SetCommitMessage,
+            Command::Call { procedure, .. } => !procedure.is_about_commit(),
             other => matches!(other, Command::Insert(_) | Command::Edit(_)),
         };
         (VERBS.split(' ').any(|word| self.starts_with(word)) && !self.is_about_secret())
@@ -127,10 +135,11 @@ impl Statement {
         Ok(matches!(self.parse()?, Command::Query(_) | Command::Explain { .. }))
     }
 
-    pub(crate) fn sets_commit_message(&self) -> bool {
+    /// Whether it says how the open transaction is to be committed.
+    pub(crate) fn is_about_commit(&self) -> bool {
         self.starts_with("call")
             && self.parse().is_ok_and(|command| {
-                matches!(command, Command::Call { procedure: Procedure::SetCommitMessage, .. })
+                matches!(command, Command::Call { procedure, .. } if procedure.is_about_commit())
             })
     }
 
@@ -163,9 +172,7 @@ impl Statement {
 
     /// Gives an error its line and column.
     pub(super) fn locate(&self, error: Error) -> Error {
-        let start = self.tokens.first().map_or(0, |(_, span)| span.start);
-        let own = self.tokens.last().and_then(|(_, span)| self.script.get(start..span.end));
-        if !own.is_some_and(may_hold_secret) {
+        if !may_hold_secret(self.text()) {
             return error.in_script(&self.script);
         }
         let message = error.message().split(", found ").next().unwrap_or_default();
@@ -179,6 +186,21 @@ impl Statement {
 }
 
 impl Params {
+    /// Each value by its name, as SQL that gives it back in its type.
+    pub(super) fn literals(&self) -> Result<Vec<(String, String)>> {
+        let literal = |(name, _): &(String, _)| {
+            let value = self.get(name)?;
+            let text = value.evaluate()?.to_text(&value.ty).map(|text| quote_text(&text));
+            let sql = match text {
+                Some(text) if value.literal == Literal::Text => text,
+                Some(text) => format!("CAST({text} AS {})", type_name(&value.ty)),
+                None => "NULL".into(),
+            };
+            Ok((name.clone(), sql))
+        };
+        self.values.iter().map(literal).collect()
+    }
+
     pub(super) fn get(&self, name: &str) -> Result<Typed> {
         let (_, given) = self
             .values

@@ -22,6 +22,8 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use parking_lot::Mutex;
 
+#[cfg(feature = "http")]
+pub(crate) use self::clouds::http::post_json;
 pub(crate) use self::download::Download;
 pub(crate) use self::encryption::{Sealer, key_bytes};
 pub(crate) use self::listing::{Found, delete_all};

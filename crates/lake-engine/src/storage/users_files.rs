@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use lake_formats::Source;
+use lake_formats::{Sha256, Source};
 use lake_spec::{Column, url_scheme};
 use object_store::ObjectStoreExt;
 
@@ -87,6 +87,19 @@ impl Storage {
             }
             Ok(())
         })
+    }
+
+    /// That of a file's bytes, which are streamed.
+    pub(crate) async fn sha256(&self, path: &Path) -> Result<String> {
+        let Some(url) = as_url(path) else {
+            let path = path.to_owned();
+            return blocking(move || Sha256::of(std::fs::File::open(path)?)).await;
+        };
+        let (mut chunks, mut digest) = (self.get(url).await?, Sha256::default());
+        while let Some(chunk) = chunks.try_next().await? {
+            digest.update(&chunk);
+        }
+        Ok(digest.finish())
     }
 
     async fn get(&self, url: &str) -> Result<BoxStream<'static, Result<Bytes>>> {

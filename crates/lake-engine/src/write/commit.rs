@@ -18,7 +18,7 @@ impl Pending {
         retry: RetryPolicy,
     ) -> Result<Committed> {
         let dated = self.settle().await?;
-        let Self { scope, files } = self;
+        let Self { scope, files, .. } = self;
         if scope.changes.changes().is_empty() {
             return Ok(Committed { record: None, events: Vec::new() });
         }

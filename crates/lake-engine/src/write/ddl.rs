@@ -127,6 +127,7 @@ impl Pending {
         if let Some(old) = &old {
             self.inherit_settings(old, &mut table);
         }
+        self.unnoted.insert(uuid, old);
         Ok(Some(Arc::new(table)))
     }
 

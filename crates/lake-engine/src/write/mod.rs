@@ -20,6 +20,13 @@ mod pack;
 mod settle;
 mod shape;
 mod sink;
+mod steps;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lake_catalog::Table;
+use uuid::Uuid;
 
 pub(crate) use self::alter::ColumnChange;
 pub(crate) use self::arrange::partition_texts;
@@ -27,6 +34,7 @@ pub(crate) use self::ddl::Existing;
 pub(crate) use self::edit::{EDIT_COLUMNS, Repeats};
 pub(crate) use self::pack::{Job, Packing};
 pub(crate) use self::shape::{Casts, Shape, blame, fit};
+pub(crate) use self::steps::Draft;
 use crate::scope::Scope;
 use crate::storage::Uncommitted;
 
@@ -36,4 +44,12 @@ pub(crate) struct Pending {
     pub(crate) scope: Scope,
     /// Each with its path below its table's folder.
     pub(crate) files: Vec<(String, Uncommitted)>,
+    /// The new tables whose creation is yet to be noted as a step, each with the one whose place it took.
+    pub(crate) unnoted: HashMap<Uuid, Option<Arc<Table>>>,
+}
+
+impl Pending {
+    pub(crate) fn new(scope: Scope) -> Self {
+        Self { scope, files: Vec::new(), unnoted: HashMap::new() }
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use lake_spec::{Column, Value, fold};
+use lake_spec::{Column, ColumnType, Value, fold};
 
 use super::{Binder, Env};
 use crate::catalogs::Catalogs;
 use crate::scope::Scope;
 use crate::sql::files::flag;
 use crate::sql::syntax::ast::{Expr, Kind};
-use crate::{Error, Result};
+use crate::{Error, RebuildOptions, Result};
 
 /// The constant arguments of a call. Each is taken once, and none may be left over.
 pub(crate) struct Arguments {
@@ -81,6 +81,36 @@ impl Arguments {
             }
             _ => catalogs.scope(&self.next_text("the catalog, as in 'lake'")?.unwrap_or_default()),
         }
+    }
+
+    /// Those of `rebuild` and `stale_tables`: any number of tables, and two options.
+    pub(crate) fn rebuild_options(
+        &mut self,
+        scope: &Scope,
+        catalogs: &Catalogs,
+    ) -> Result<RebuildOptions> {
+        self.refuse_nulls()?;
+        let mut options = RebuildOptions::default();
+        while !self.positional.is_empty() {
+            options.tables.push(catalogs.argument_name(
+                scope,
+                None,
+                self.required_text("a table")?,
+            ));
+        }
+        while let Some(text) = self.named_text(&["skip"]) {
+            let list = Value::parse(&text, &Column::list("", Column::new("", ColumnType::Varchar)));
+            let names =
+                if let Ok(Value::List(names)) = list { names } else { vec![Value::Text(text)] };
+            let names = names.iter().filter_map(|name| name.to_scalar_text(&ColumnType::Varchar));
+            options.skip.extend(names.map(|name| catalogs.argument_name(scope, None, name)));
+        }
+        options.discard_changes = self.named_flag("discard_changes")?.unwrap_or(false);
+        Ok(options)
+    }
+
+    pub(crate) fn has_positional(&self) -> bool {
+        !self.positional.is_empty()
     }
 
     pub(crate) fn finish(self) -> Result<()> {

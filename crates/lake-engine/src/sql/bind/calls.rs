@@ -120,6 +120,10 @@ impl Binder<'_> {
     pub(super) fn plain_call(&self, name: &str, args: Vec<Typed>, env: Env) -> Result<Typed> {
         match self.of_session(name, env)? {
             Some(value) if args.is_empty() => Ok(value),
+            // `random()` and its kin. The binder has functions of its own that only claim to be volatile.
+            None if args.is_empty() => functions::call(name, args).inspect(|value| {
+                self.is_changing.set(self.is_changing.get() || value.expr.is_volatile())
+            }),
             _ => functions::call(name, args),
         }
     }

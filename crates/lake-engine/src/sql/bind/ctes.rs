@@ -31,6 +31,8 @@ struct Working<'a> {
     name: String,
     columns: Vec<Column>,
     uses: Cell<usize>,
+    /// Its number in the trace.
+    round: Cell<usize>,
 }
 
 /// All mentions of a CTE must see the same rows, so one with random values runs only once.
@@ -61,7 +63,9 @@ impl Binder<'_> {
                     column.clone().named(format!("{}.{index}", working.name))
                 });
                 let table = CteWorkTable::new(&working.name, schema(&numbered.collect::<Vec<_>>()));
-                return self.scan(name, Arc::new(table), &working.columns).map(Some);
+                let rows = self.scan(name, Arc::new(table), &working.columns)?;
+                working.round.set(self.trace_round(&rows.fields));
+                return Ok(Some(rows));
             }
             if let Some(index) = ctes.definitions.iter().position(|cte| same_name(&cte.name, name))
             {
@@ -105,7 +109,8 @@ impl Binder<'_> {
         {
             column.column_type = lake_spec::ColumnType::Int32;
         }
-        let working = Working { cte, name: self.unique(&cte.name), columns, uses: Cell::new(0) };
+        let (name, uses, round) = (self.unique(&cte.name), Cell::new(0), Cell::new(0));
+        let working = Working { cte, name, columns, uses, round };
         let with_itself = Ctes { working: Some(&working), ..self.with(&[], env) };
         let step = self.query(last, Env { ctes: Some(&with_itself), ..env })?;
         match working.uses.get() {
@@ -149,10 +154,12 @@ impl Binder<'_> {
                 ),
             )
         };
-        Ok(Relation {
-            plan: plan.build()?,
-            fields: working.columns.iter().zip(&names).map(field).collect(),
-        })
+        let fields: Vec<_> = working.columns.iter().zip(&names).map(field).collect();
+        for ((field, first), step) in fields.iter().zip(&first.fields).zip(&step.fields) {
+            self.pass_trace(&field.value.expr, [&first.value.expr, &step.value.expr]);
+        }
+        self.close_round(working.round.get(), &fields);
+        Ok(Relation { plan: plan.build()?, fields })
     }
 
     fn shared(&self, key: (usize, usize), mut rows: Relation) -> Result<Relation> {

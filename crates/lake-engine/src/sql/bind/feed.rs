@@ -51,12 +51,10 @@ impl Binder<'_> {
     fn one_side(&self, range: &FeedRange, is_deletions: bool) -> Result<(Relation, [Typed; 2])> {
         let listed = if is_deletions { Listed::Deletions } else { Listed::Insertions };
         let feed = Feed { listed, first: range.first, rewrites: Vec::new() };
-        self.scan_table_with(
-            &range.last,
-            &range.table,
-            Some(feed),
-            [Virtual::SnapshotId, Virtual::RowId],
-        )
+        let keys = [Virtual::SnapshotId, Virtual::RowId];
+        let (rows, keys) = self.scan_table_with(&range.last, &range.table, Some(feed), keys)?;
+        self.trace_table((&range.last, &range.table), None, &rows.fields);
+        Ok((rows, keys))
     }
 
     /// By snapshot and row id, with the old version of a row before the new.

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use datafusion::common::Column as ColumnRef;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{Expr, LogicalPlan, ident};
+use datafusion::logical_expr::{Expr, LogicalPlan, WindowFunctionDefinition, ident};
 
 use super::{Binder, Relation, Stage, plans};
 use crate::sql::functions::Typed;
@@ -164,8 +164,22 @@ impl Binder<'_> {
             return ident(name);
         }
         let name = self.unique(hint);
-        all.push((name.clone(), derived));
-        ident(name)
+        let column = ident(&name);
+        match &derived {
+            Derived::Aggregate(call) => self.trace_aggregate(&column, call),
+            Derived::Window(call @ Expr::WindowFunction(function))
+                if matches!(function.fun, WindowFunctionDefinition::AggregateUDF(_)) =>
+            {
+                self.trace_aggregate(&column, call)
+            }
+            Derived::Window(expr) | Derived::Unnest(expr) | Derived::Computed(expr) => {
+                self.pass_trace(&column, [expr])
+            }
+            Derived::Grouping(keys) => self.pass_trace(&column, keys),
+            Derived::Summary(_) | Derived::Exists(_) => {}
+        }
+        all.push((name, derived));
+        column
     }
 
     /// Adds to the plan all that `exprs` read, and puts them in terms of the groups.

@@ -6,12 +6,13 @@ use lake_catalog::{Table, View};
 use lake_spec::{Column, SnapshotId, Time, fold};
 
 use super::{Binder, Env, Relation};
+use crate::lineage::stored::{self, DefinitionKind};
 use crate::scan::{Feed, LakeTable, Virtual};
 use crate::scope::Scope;
 use crate::sql::functions::Typed;
-use crate::sql::make_names_distinct;
 use crate::sql::syntax::ast::{self, From, Source};
 use crate::sql::syntax::{Parser, Span};
+use crate::sql::{files, make_names_distinct};
 use crate::{At, Error, Format, ReadOptions, Result};
 
 impl Binder<'_> {
@@ -75,9 +76,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn file(&self, pattern: &str, options: &ReadOptions, env: Env) -> Result<Relation> {
-        let (provider, columns) = self.planner.files.table(pattern, options)?;
+        let sources = self.planner.files.sources(pattern, options)?;
+        let (provider, columns) = files::table(sources.clone())?;
         self.note_source(&columns, None, env);
-        self.scan("file", provider, &columns)
+        let rows = self.scan("file", provider, &columns)?;
+        self.trace_files(pattern, sources, &rows.fields);
+        Ok(rows)
     }
 
     fn table(
@@ -97,26 +101,42 @@ impl Binder<'_> {
         {
             return Ok((self.information_schema(table, env)?, name.to_vec()));
         }
-        let (mut scope, local) =
-            env.catalogs.find_relation(name).map(|(scope, name)| (scope.clone(), name))?;
+        let renamed = self.planner.recording.as_ref().filter(|_| at.is_none());
+        let (scope, known, renamed) = match renamed {
+            Some(recording) => recording.find_relation(env.catalogs, name)?,
+            None => env.catalogs.find_relation(name).map(|(scope, name)| (scope, name, None))?,
+        };
+        let (mut scope, local) = (scope.clone(), renamed.map_or(&known, |renamed| &renamed.now));
         if let Some(at) = at {
             scope = scope.at(self.snapshot(at, env)?)?;
         }
         let full_name =
-            vec![scope.name.clone(), scope.schema_name_of(&local)?.into(), local.name().into()];
-        if let Some(view) = scope.find_view(&local) {
+            vec![scope.name.clone(), scope.schema_name_of(&known)?.into(), known.name().into()];
+        if let Some(view) = scope.find_view(local) {
+            let name = stored::full_name(&scope.name_in(view.schema_id, &view.name));
+            self.trace_definition(&scope, DefinitionKind::View, name);
             let (rows, columns) = self.view(&scope, view, span, env)?;
             self.note_source(&columns, None, env);
             return Ok((rows, full_name));
         }
-        match (scope.table(&local), name) {
+        match (scope.table(local), name) {
             (Ok(table), _) => {
                 self.note_source(
                     &table.columns,
                     at.is_none().then(|| (scope.name.clone(), table.id)),
                     env,
                 );
-                Ok((self.scan_table_with(&scope, table, None, [])?.0, full_name))
+                let (mut rows, []) = self.scan_table_with(&scope, table, None, [])?;
+                for field in rows.fields.iter_mut().filter(|field| !field.is_virtual) {
+                    let old = renamed.and_then(|renamed| renamed.old_name_of(&field.name));
+                    field.name = old.unwrap_or(&field.name).to_owned();
+                }
+                self.trace_table(
+                    (&scope, table),
+                    renamed.map(|own| own.known.clone()),
+                    &rows.fields,
+                );
+                Ok((rows, full_name))
             }
             // DuckDB stores `FROM 'dm.csv'` with the file as a name.
             (Err(_), [path])

@@ -10,6 +10,7 @@ use super::correlation::references;
 use super::frame::Frame;
 use super::names::{find_field, unknown_column};
 use super::{Binder, Env, Field, Relation, Stage, plans};
+use crate::lineage::EdgeKind;
 use crate::sql::functions::{self, compare};
 use crate::sql::syntax::ast::{Condition, Join, JoinKind};
 use crate::{Error, Result};
@@ -62,6 +63,7 @@ impl Binder<'_> {
             let env = Env { frame: Some(&frame), lambda: None, ..env }.clause("ON", Stage::Rows);
             conditions = split_conjunction_owned(self.condition(on, env)?);
         }
+        self.trace_indirect(EdgeKind::Join, &conditions);
         if is_asof {
             right.plan = self.nearest(&left.plan, right.plan, &mut conditions)?;
         }

@@ -40,15 +40,15 @@ pub(super) fn find(name: &str) -> Option<Function> {
     })
 }
 
-fn columns(names: &str, column_type: &ColumnType) -> Vec<Column> {
+pub(super) fn columns(names: &str, column_type: &ColumnType) -> Vec<Column> {
     names.split(' ').map(|name| Column::new(name, column_type.clone())).collect()
 }
 
-fn text(text: &str) -> Value {
+pub(super) fn text(text: &str) -> Value {
     Value::Text(text.into())
 }
 
-fn number(number: impl Into<Option<i64>>) -> Value {
+pub(super) fn number(number: impl Into<Option<i64>>) -> Value {
     number.into().map_or(Value::Null, |number| Value::Integer(number.into()))
 }
 

@@ -7,6 +7,7 @@ use lake_spec::{Column, ColumnType, same_name};
 
 use super::frame::Frame;
 use super::{Binder, Env, Relation};
+use crate::lineage::stored::{DefinitionKind, full_name};
 use crate::sql::functions::{Operand, Typed, cost_of_call, is_aggregate, scalar};
 use crate::sql::syntax::ast::{Expr, Kind};
 use crate::sql::syntax::{Parser, Span};
@@ -207,6 +208,8 @@ impl Binder<'_> {
         };
         let (overload, arguments) =
             self.overload(&found.name, &found.overloads, args, span, env)?;
+        let kind = if returns_table { DefinitionKind::TableMacro } else { DefinitionKind::Macro };
+        self.trace_definition(scope, kind, full_name(&scope.name_in(found.schema_id, &found.name)));
         let call = MacroCall { arguments, caller: env };
         let catalogs = env.catalogs.falling_back_on(scope, found.schema_id);
         let outcome = self.nested(|| {

@@ -5,6 +5,7 @@ use datafusion::logical_expr::{LogicalPlan, lit};
 use super::frame::Frame;
 use super::target::Target;
 use super::{Binder, Env, Field, Relation, Stage, plans};
+use crate::lineage::EdgeKind;
 use crate::sql::functions::{Typed, any_of, case, opaque, pinned};
 use crate::sql::syntax::ast::{self, Condition, JoinKind, Kind};
 use crate::sql::syntax::command::Name;
@@ -48,6 +49,7 @@ impl Binder<'_> {
         let (mut plan, mut choices) = (joined.plan.clone(), Vec::new());
         for rows in MATCHINGS {
             let mut choice = self.choice(clauses, rows, env_of(rows))?;
+            self.trace_indirect(EdgeKind::Filter, [&choice.expr]);
             plan = self.supply(&frames[rows as usize], plan, [&mut choice.expr])?;
             choices.push(choice);
         }

@@ -18,6 +18,7 @@ mod join;
 mod keyed;
 mod lake_functions;
 mod limits;
+mod lineage_functions;
 mod macros;
 mod merge;
 mod names;
@@ -30,6 +31,7 @@ mod star;
 mod subquery;
 mod table_functions;
 mod target;
+mod trace;
 mod versions;
 mod windows;
 
@@ -50,6 +52,8 @@ pub(crate) use self::keyed::Keyed;
 pub(super) use self::lake_functions::{Listing, snapshot_columns, snapshots as list_snapshots};
 use self::macros::{MacroCall, MacroFrames};
 use self::names::LambdaScope;
+pub(super) use self::trace::Traced;
+use self::trace::{Trace, Tracer};
 pub(crate) use self::versions::{Comparison, Version};
 use super::functions::{Typed, plain};
 use super::planner::Planner;
@@ -67,12 +71,13 @@ pub(super) struct Binder<'a> {
     /// What each CTE with random values is known to need, by its `WITH` and its place in that.
     shared_ctes: RefCell<HashMap<(usize, usize), Sharing>>,
     last_with: Cell<usize>,
-    /// Whether something depends on the time or the session, as `now()` does.
+    /// Whether something depends on chance, the time or the session, as `now()` does.
     pub(super) is_changing: Cell<bool>,
     /// Set while the columns of all views are listed, which one of those may ask for again.
     is_listing: Cell<bool>,
     /// The views that are being bound, one within another.
     open_views: RefCell<Vec<(String, ViewId, SnapshotId)>>,
+    tracer: Option<RefCell<Tracer>>,
 }
 
 /// A table, view, file or function that a query reads.
@@ -193,6 +198,7 @@ impl<'a> Binder<'a> {
             is_changing: Cell::new(false),
             is_listing: Cell::new(false),
             open_views: RefCell::default(),
+            tracer: planner.recording.as_ref().map(|_| RefCell::default()),
         }
     }
 
@@ -208,6 +214,7 @@ impl<'a> Binder<'a> {
         bind: impl Fn() -> Result<Relation>,
     ) -> Result<(Relation, Vec<Source>)> {
         loop {
+            self.restart_trace();
             let relation = bind()?;
             limits::check_plan(&relation.plan)?;
             let sources = self.sources.take();
@@ -267,7 +274,9 @@ impl<'a> Binder<'a> {
     /// `expr` under a new name, and the column that this makes.
     fn named(&self, hint: &str, expr: Expr) -> (Expr, Expr) {
         let name = self.unique(hint);
-        (expr.alias(&name), datafusion::logical_expr::ident(name))
+        let column = datafusion::logical_expr::ident(&name);
+        self.pass_trace(&column, [&expr]);
+        (expr.alias(name), column)
     }
 
     /// Goes into a query, a view or a macro.

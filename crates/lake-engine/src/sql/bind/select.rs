@@ -1,14 +1,15 @@
 //! `SELECT`, clause by clause.
 
 use datafusion::logical_expr::expr::Sort;
-use datafusion::logical_expr::{LogicalPlan, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 use lake_spec::{ColumnType, same_name};
 
 use super::calls::members;
 use super::frame::Frame;
 use super::names::find_field;
 use super::windows::sort;
-use super::{Binder, Env, Field, Relation, Stage, plans};
+use super::{Binder, Env, Field, Relation, Stage, Trace, plans};
+use crate::lineage::EdgeKind;
 use crate::sql::functions::Typed;
 use crate::sql::syntax::ast::{self, GroupBy, Item, Kind, Order, Query, Select};
 use crate::sql::syntax::print::column_name;
@@ -19,6 +20,7 @@ struct Output {
     field: Field,
     /// Whether its name is an alias, which comes first in `ORDER BY`.
     has_alias: bool,
+    trace: Trace,
 }
 
 impl Binder<'_> {
@@ -60,6 +62,11 @@ impl Binder<'_> {
                 .with_hint("use WHERE or HAVING")
                 .at(qualify.span));
         }
+        self.trace_indirect(EdgeKind::Filter, [&filter, &having, &qualify].into_iter().flatten());
+        let groups = frame.groups.borrow().clone();
+        self.trace_indirect(EdgeKind::GroupBy, groups.iter().map(|group| &group.expr));
+        self.trace_indirect(EdgeKind::GroupBy, distinct_on.iter().map(|key| key.expr(&outputs)));
+        self.trace_indirect(EdgeKind::Sort, order_by.iter().map(|(key, _)| key.expr(&outputs)));
 
         let mut plan = self.filter(frame, input.plan.clone(), filter)?;
         if sets.is_some() || having.is_some() || !frame.derived_at(Stage::Aggregates).is_empty() {
@@ -73,7 +80,8 @@ impl Binder<'_> {
 
         // What is sorted or made distinct by is computed with the result, and so only once.
         let count = outputs.len();
-        let mut fields: Vec<_> = outputs.into_iter().map(|output| output.field).collect();
+        let (mut fields, traces): (Vec<_>, Vec<_>) =
+            outputs.into_iter().map(|output| (output.field, output.trace)).unzip();
         let mut place = |key: Key| match key {
             Key::Output(index) => index,
             Key::Other(value) => {
@@ -92,6 +100,10 @@ impl Binder<'_> {
         let plan =
             self.supply(frame, plan, fields.iter_mut().map(|field| &mut field.value.expr))?;
         let Relation { mut plan, mut fields } = self.project(plan, fields)?;
+        fields
+            .iter()
+            .zip(traces)
+            .for_each(|(field, trace)| self.set_trace(&field.value.expr, trace));
         let sorts = |fields: &[Field]| -> Vec<Sort> {
             let sort = |(index, order): &(usize, &Order)| sort(fields[*index].value.clone(), order);
             order_by.iter().map(sort).collect()
@@ -126,7 +138,7 @@ impl Binder<'_> {
     }
 
     fn outputs(&self, items: &[Item], frame: &Frame, env: Env) -> Result<Vec<Output>> {
-        let mut outputs = Vec::new();
+        let mut outputs: Vec<Output> = Vec::new();
         for written in items {
             for Item { expr, alias } in self.expand(written, env)? {
                 let (value, levels) = match expr.calls("unnest") {
@@ -152,13 +164,20 @@ impl Binder<'_> {
                 if has_alias {
                     frame.aliases.borrow_mut().push((name.clone(), value.clone()));
                 }
+                // An alias that is named again is computed as it was there.
+                let earlier = outputs.iter().rfind(|output| {
+                    is_column && output.has_alias && output.field.value.expr == value.expr
+                });
+                let trace = match earlier.filter(|_| source.is_none()) {
+                    Some(earlier) => earlier.trace.clone(),
+                    None => self.trace_item(&expr, &value.expr, env),
+                };
                 let field = Field {
                     origin: source.and_then(|field| field.origin.clone()),
                     ..Field::new(name, value)
                 };
-                outputs.extend(
-                    spread(field, levels)?.into_iter().map(|field| Output { field, has_alias }),
-                );
+                let output = |field| Output { field, has_alias, trace: trace.clone() };
+                outputs.extend(spread(field, levels)?.into_iter().map(output));
             }
         }
         match (outputs.is_empty(), items.first()) {
@@ -291,6 +310,13 @@ enum Key {
 }
 
 impl Key {
+    fn expr<'a>(&'a self, outputs: &'a [Output]) -> &'a Expr {
+        match self {
+            Self::Output(index) => &outputs[*index].field.value.expr,
+            Self::Other(value) => &value.expr,
+        }
+    }
+
     fn value(self, fields: &[Field]) -> Typed {
         match self {
             Self::Output(index) => fields[index].value.clone(),

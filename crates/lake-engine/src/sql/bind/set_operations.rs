@@ -79,6 +79,10 @@ impl Binder<'_> {
     /// The rows of all the inputs, in the types of `columns`.
     fn stack(&self, inputs: Vec<Relation>, columns: &[Column]) -> Result<Relation> {
         let names: Vec<_> = columns.iter().map(|column| self.unique(&column.name)).collect();
+        for (index, name) in names.iter().enumerate() {
+            let fields = inputs.iter().filter_map(|input| input.fields.get(index));
+            self.pass_trace(&ident(name), fields.map(|field| &field.value.expr));
+        }
         let conform = |input: Relation| -> Result<LogicalPlan> {
             let exprs = input.fields.into_iter().zip(columns).zip(&names);
             let exprs =

@@ -44,7 +44,8 @@ impl Binder<'_> {
     /// Runs a subquery now, for a place that needs a constant.
     pub(super) fn value_of(&self, query: &Query, env: Env) -> Result<Typed> {
         let relation = self.subquery(query, env)?;
-        let (ty, mut values) = (only_value(&relation)?.ty, Vec::new());
+        let (Typed { expr, ty, .. }, mut values) = (only_value(&relation)?, Vec::new());
+        self.trace_constant(&expr);
         for batch in self.planner.collect(relation)? {
             values.extend(to_values(batch.column(0), &ty)?);
         }
@@ -100,11 +101,15 @@ impl Binder<'_> {
     }
 
     pub(super) fn exists(&self, query: &Query, env: Env) -> Result<Typed> {
-        let (frame, mut rows) = (env.frame_for(Stage::Rows)?, self.subquery(query, env)?.plan);
+        let frame = env.frame_for(Stage::Rows)?;
+        let (relation, trace) = self.trace_existence(|| self.subquery(query, env));
+        let mut rows = relation?.plan;
         while let LogicalPlan::Projection(projection) = rows {
             rows = projection.input.as_ref().clone();
         }
-        Ok(Typed::boolean(self.derive(frame, "exists", Derived::Exists(rows))))
+        let column = self.derive(frame, "exists", Derived::Exists(rows));
+        self.set_trace(&column, trace);
+        Ok(Typed::boolean(column))
     }
 
     pub(super) fn has_match(
@@ -148,6 +153,7 @@ impl Binder<'_> {
         }
         let matches = plans::filter(relation.plan.clone(), tests)?;
         let is_true = Typed::boolean(self.derive(frame, "any", Derived::Exists(matches)));
+        self.pass_trace(&is_true.expr, pairs.iter().flat_map(|(subject, value)| [subject, value]));
         Ok(Match { is_true, rows: relation.plan, pairs })
     }
 

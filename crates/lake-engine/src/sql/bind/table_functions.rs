@@ -3,7 +3,7 @@
 use datafusion::catalog::TableFunctionArgs;
 use lake_spec::{ColumnType, fold, split_name};
 
-use super::{Binder, Env, Field, Relation, lake_functions};
+use super::{Binder, Env, Field, Relation, lake_functions, lineage_functions};
 use crate::names::unknown;
 use crate::sql::files;
 use crate::sql::functions::{Typed, scalar};
@@ -17,6 +17,8 @@ const NAMES: &str = "range generate_series unnest query_table read_csv read_parq
                      ducklake_table_insertions ducklake_table_deletions ducklake_table_info \
                      ducklake_flush_inlined_data ducklake_merge_adjacent_files ducklake_rewrite_data_files \
                      ducklake_expire_snapshots ducklake_cleanup_old_files ducklake_delete_orphaned_files \
+                     lineage_upstream lineage_downstream lineage_unused lineage_edges lineage_tables \
+                     lineage_steps stale_tables run_checks \
                      ducklake_list_files ducklake_options ducklake_settings duckdb_tables duckdb_views duckdb_columns";
 
 impl Binder<'_> {
@@ -54,7 +56,15 @@ impl Binder<'_> {
             "table_changes" | "table_insertions" | "table_deletions" => {
                 self.feed_function(name, self.constants(name, args, env)?, env)
             }
+            short if let Some(list) = lineage_functions::find(short) => {
+                let mut args = self.constants(name, args, env)?;
+                let scope = args.take_catalog(name, env.catalogs)?;
+                self.is_changing.set(true);
+                let (columns, rows) = list(&self.planner.nested(&own)?, scope, &mut args)?;
+                args.finish().and_then(|()| self.scan_values(&columns, &rows))
+            }
             short if let Some(list) = lake_functions::find(short) => {
+                self.is_changing.set(true);
                 let mut args = self.constants(name, args, env)?;
                 let (columns, rows) =
                     list(args.take_catalog(name, env.catalogs)?, &mut args, env.catalogs)?;

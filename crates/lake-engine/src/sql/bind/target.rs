@@ -7,7 +7,9 @@ use lake_catalog::Table;
 use lake_spec::{Column, ColumnType, sql_name};
 
 use super::frame::Frame;
-use super::{Binder, Env, Field, Relation, Stage};
+use super::{Binder, Env, Field, Relation, Stage, Trace};
+use crate::lineage::EdgeKind;
+use crate::lineage::stored::full_name;
 use crate::names::find_column;
 use crate::scan::Virtual;
 use crate::scope::Scope;
@@ -80,10 +82,13 @@ impl Binder<'_> {
         let env = Env::new(&self.planner.catalogs);
         let ctes = self.with(&edit.ctes, env);
         let (env, mut target) = (Env { ctes: Some(&ctes), ..env }, self.target(scope, table)?);
-        let full_name =
-            || vec![scope.name.clone(), target.name.schema().into(), table.name.clone()];
+        // A statement that is run again knows its table by the name that it had then.
+        let known_as = self.planner.recording.as_ref().and_then(|own| own.known_as.clone());
+        let known = known_as.map_or_else(|| full_name(&target.name), |(_, name)| name);
+        let full_name = || [std::slice::from_ref(&scope.name), &known].concat();
         let name = edit.alias.clone().map_or_else(full_name, |alias| vec![alias]);
         target.rows.fields.iter_mut().for_each(|field| field.table.clone_from(&name));
+        self.trace_table((scope, table), None, &target.rows.fields);
         let (assignments, from, filter) = match &edit.kind {
             EditKind::Filtered { assignments, from, filter } => (assignments, from, filter),
             EditKind::Merge { source, condition, clauses } => {
@@ -113,7 +118,9 @@ impl Binder<'_> {
             }
             None => Vec::new(),
         };
-        let plan = self.filter(frame, input.plan.clone(), filter.transpose()?)?;
+        let filter = filter.transpose()?;
+        self.trace_indirect(EdgeKind::Filter, &filter);
+        let plan = self.filter(frame, input.plan.clone(), filter)?;
         let plan = self.supply(frame, plan, values.iter_mut().map(|value| &mut value.expr))?;
         let mut address = target.address;
         if values.is_empty() {
@@ -135,9 +142,14 @@ impl Binder<'_> {
             |(index, (column, given)): (usize, (&Column, Option<ast::Expr>))| match (given, &old) {
                 (None, Some(old)) => Ok(old[index].clone()),
                 (Some(expr), _) if !matches!(expr.kind, Kind::Default) => {
-                    self.expr(&expr.cast(plain(column)), env)
+                    let value = self.expr(&expr.clone().cast(plain(column)), env)?;
+                    self.trace_column(index, &self.trace_item(&expr, &value.expr, env));
+                    Ok(value)
                 }
-                _ => target.default(column),
+                _ => {
+                    self.trace_column(index, &Trace::default());
+                    self.default_of(column).map_err(|error| blame(error, &target.name, column))
+                }
             };
         target.table.columns.iter().zip(given).enumerate().map(value).collect()
     }

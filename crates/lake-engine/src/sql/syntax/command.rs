@@ -183,6 +183,11 @@ pub(crate) enum Procedure {
     AddDataFiles,
     RestoreTable,
     AmendSnapshot,
+    Rebuild,
+    DeclareLineage,
+    AttachLineage,
+    RequireChecks,
+    RecordChecks,
 }
 
 impl Procedure {
@@ -193,8 +198,21 @@ impl Procedure {
             "add_data_files" => Self::AddDataFiles,
             "restore_table" => Self::RestoreTable,
             "amend_snapshot" => Self::AmendSnapshot,
+            "rebuild" => Self::Rebuild,
+            "declare_lineage" => Self::DeclareLineage,
+            "attach_lineage" => Self::AttachLineage,
+            "require_checks" => Self::RequireChecks,
+            "record_checks" => Self::RecordChecks,
             _ => return None,
         })
+    }
+
+    /// Whether it writes nothing, and only says how the open transaction is to be committed.
+    pub(crate) fn is_about_commit(self) -> bool {
+        matches!(
+            self,
+            Self::SetCommitMessage | Self::AttachLineage | Self::RequireChecks | Self::RecordChecks
+        )
     }
 }
 

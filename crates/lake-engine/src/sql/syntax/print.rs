@@ -63,14 +63,17 @@ pub(crate) struct Printer<'a> {
     /// The lake that holds the SQL, which others may know by another name, and whether a schema
     /// has its name too.
     catalog: Option<(&'a str, bool)>,
+    /// For people, who need no more parentheses and casts than they would write.
+    is_shown: bool,
 }
 
 impl<'a> Printer<'a> {
-    const NAMES: Self = Self { is_stored: false, catalog: None };
-    pub(crate) const STORED: Self = Self { is_stored: true, catalog: None };
+    const NAMES: Self = Self { is_stored: false, catalog: None, is_shown: false };
+    pub(crate) const SHOWN: Self = Self { is_shown: true, ..Self::STORED };
+    pub(crate) const STORED: Self = Self { is_stored: true, ..Self::NAMES };
 
     pub(crate) fn for_view(catalog: &'a str, has_namesake_schema: bool) -> Self {
-        Self { is_stored: true, catalog: Some((catalog, has_namesake_schema)) }
+        Self { catalog: Some((catalog, has_namesake_schema)), ..Self::STORED }
     }
 
     /// A name whose last `own` parts cannot be a catalog or a schema.
@@ -89,13 +92,35 @@ impl<'a> Printer<'a> {
         list(exprs, |expr| self.expr(expr))
     }
 
+    /// An expression where it stands alone, which for people needs no parentheses around it.
+    pub(crate) fn bare(self, expr: &Expr) -> String {
+        use Kind as K;
+        let text = self.expr(expr);
+        let is_wrapped = matches!(
+            expr.kind,
+            K::Operator(_)
+                | K::And
+                | K::Or
+                | K::Not
+                | K::IsNull { .. }
+                | K::In { .. }
+                | K::Between
+                | K::Any(..)
+        );
+        let inner = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
+        inner.filter(|_| self.is_shown && is_wrapped).unwrap_or(&text).to_owned()
+    }
+
     pub(crate) fn expr(self, expr: &Expr) -> String {
-        let args: Vec<_> = expr.args.iter().map(|arg| self.expr(arg)).collect();
+        let stands_alone = matches!(expr.kind, Kind::Call(_) | Kind::Cast { .. } | Kind::Case);
+        let print = if stands_alone { Self::bare } else { Self::expr };
+        let args: Vec<_> = expr.args.iter().map(|arg| print(self, arg)).collect();
         let first = args.first().map_or("", String::as_str);
         let rest = args.get(1..).unwrap_or_default();
         let not = |negated: &bool| if *negated { "NOT " } else { "" };
         match &expr.kind {
             Kind::Null => "NULL".into(),
+            Kind::Boolean(value) if self.is_shown => value.to_string(),
             Kind::Boolean(value) => {
                 format!("CAST('{}' AS BOOLEAN)", if *value { 't' } else { 'f' })
             }
@@ -126,6 +151,14 @@ impl<'a> Printer<'a> {
             Kind::IsNull { negated } => format!("({first} IS {}NULL)", not(negated)),
             Kind::In { negated } => format!("({first} {}IN ({}))", not(negated), rest.join(", ")),
             Kind::Between => format!("({first} BETWEEN {})", rest.join(" AND ")),
+            Kind::Case if self.is_shown => {
+                let branches = args.chunks(2).map(|branch| match branch {
+                    [when, then] => format!(" WHEN {when} THEN {then}"),
+                    [null] if null == "NULL" => String::new(),
+                    _ => format!(" ELSE {}", branch.concat()),
+                });
+                format!("CASE{} END", branches.collect::<String>())
+            }
             Kind::Case => {
                 let branches = args.chunks(2).map(|branch| match branch {
                     [when, then] => format!(" WHEN ({when}) THEN ({then})"),
@@ -211,7 +244,13 @@ impl<'a> Printer<'a> {
     fn call(self, call: &Call, args: &str) -> String {
         let mut parts = call.name.clone();
         parts.last_mut().into_iter().for_each(|last| *last = fold(last));
+        let is_count = self.is_shown && parts == ["count_star"];
+        let args = if is_count { "*" } else { args };
         let function = match parts.as_slice() {
+            _ if is_count => "count".into(),
+            [.., own] if self.is_shown && parts.len() <= 1 + usize::from(parts[0] == "main") => {
+                own.clone()
+            }
             [only] if matches!(only.as_str(), "coalesce" | "grouping" | "try") => {
                 only.to_ascii_uppercase()
             }
@@ -221,7 +260,7 @@ impl<'a> Printer<'a> {
         text += &self.order_by(" ORDER BY ", &call.order_by);
         text += if call.ignore_nulls { " IGNORE NULLS)" } else { ")" };
         if let Some(filter) = &call.filter {
-            text += &format!(" FILTER (WHERE {})", self.expr(filter));
+            text += &format!(" FILTER (WHERE {})", self.bare(filter));
         }
         if let Some(window) = &call.over {
             text += &format!(" OVER ({})", self.window(window).trim_start());

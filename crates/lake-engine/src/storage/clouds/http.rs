@@ -10,7 +10,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody, HttpResponse,
 };
 use object_store::http::HttpBuilder;
-use object_store::{ClientOptions, HeaderMap};
+use object_store::{ClientOptions, HeaderMap, HeaderValue};
 
 use super::network::{self, Network};
 use super::{bad_settings, plain};
@@ -18,8 +18,12 @@ use crate::storage::{Secret, Store, failure};
 use crate::{Error, Result};
 
 fn options(secret: Option<&Secret>) -> Result<ClientOptions> {
+    with_token(secret.and_then(|secret| secret.get("bearer_token")))
+}
+
+fn with_token(token: Option<&str>) -> Result<ClientOptions> {
     let mut headers = HeaderMap::new();
-    if let Some(token) = secret.and_then(|secret| secret.get("bearer_token")) {
+    if let Some(token) = token {
         let value = format!("Bearer {}", plain("token", token)?).parse();
         headers
             .insert("authorization", value.map_err(|_| Error::invalid("the token is not valid"))?);
@@ -43,14 +47,35 @@ pub(in crate::storage) async fn get(
     url: &str,
     secret: Option<&Secret>,
 ) -> Result<BoxStream<'static, Result<Bytes>>> {
-    let uri =
-        url::Url::parse(url).ok().and_then(|url| url.as_str().split('#').next()?.parse().ok());
-    let mut request = HttpRequest::new(HttpRequestBody::empty());
-    *request.uri_mut() = uri.ok_or_else(|| Error::invalid("it is not a valid address"))?;
+    let request = request(url, HttpRequestBody::empty())?;
     let client = Network.connect(&options(secret)?).map_err(|error| bad_settings(root, &error))?;
     let (response, root) = (send(&client, root, request).await?, root.to_owned());
     let body = response.ok_or_else(|| Error::not_found("there is no such file"))?.into_body();
     Ok(body.bytes_stream().map_err(move |error| broken(&root, &error)).boxed())
+}
+
+/// Posts each of `bodies` in turn.
+pub(crate) async fn post_json(url: &str, token: Option<&str>, bodies: Vec<String>) -> Result<()> {
+    let root = crate::text::shown(url);
+    let client =
+        Network.connect(&with_token(token)?).map_err(|error| bad_settings(&root, &error))?;
+    for body in bodies {
+        let mut request = request(url, body.into())?;
+        *request.method_mut() = "POST".parse().unwrap_or_default();
+        request.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
+        send(&client, &root, request)
+            .await?
+            .ok_or_else(|| Error::not_found("there is no such endpoint"))?;
+    }
+    Ok(())
+}
+
+fn request(url: &str, body: HttpRequestBody) -> Result<HttpRequest> {
+    let uri =
+        url::Url::parse(url).ok().and_then(|url| url.as_str().split('#').next()?.parse().ok());
+    let mut request = HttpRequest::new(body);
+    *request.uri_mut() = uri.ok_or_else(|| Error::invalid("it is not a valid address"))?;
+    Ok(request)
 }
 
 /// For a request that `object_store` does not make, with the same retries. `None` for a 404.
