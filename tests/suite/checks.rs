@@ -218,3 +218,15 @@ fn each_engine_runs_the_others_checks() {
         "check,label,n_fail\nknown,From R,2\n"
     );
 }
+
+#[tokio::test]
+async fn each_required_schema_counts_and_a_check_hides_no_table() {
+    let test = TestLake::new(&format!("{DM}; CREATE SCHEMA more")).await;
+    let mut tx = test.lake.begin();
+    let query = "WITH young AS (FROM dm WHERE AGE < 18), dm AS (FROM young) FROM dm";
+    tx.add_check("checks", "dm", "Adults", &lake_engine::Rule::Query(query.into())).await.unwrap();
+    tx.commit().await.unwrap();
+    let mut tx = test.lake.begin().require_checks("checks").require_checks("more");
+    tx.sql("INSERT INTO dm VALUES ('03', 7)").await.unwrap();
+    assert_eq!(tx.commit().await.unwrap_err().failed_checks()[0].n_fail, 1);
+}

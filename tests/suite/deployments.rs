@@ -28,7 +28,7 @@ const NEED_INLINING: &str = "\
     the_commands_report_attribute_and_keep_to a_table_comes_before_its_schema_and \
     options_are_stored_as_duckdb_stores_them a_transaction_spans_tables_reads_its_own \
     a_large_write_streams_to_several_files racing_commits_that_conflict_name_the_thing \
-    ten_rows_are_inlined_and_eleven_are";
+    ten_rows_are_inlined_and_eleven_are expiry_keeps_edges_versions";
 
 /// In these DuckDB changes a table that has rows, which its MySQL extension cannot.
 const NEED_DUCKDB_TO_WRITE: &str = "\

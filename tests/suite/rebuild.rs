@@ -176,6 +176,14 @@ fn a_change_that_cannot_be_replayed_stops_all_until_it_is_given_up() {
             &["sql", "CREATE TEMP TABLE t AS FROM a; INSERT INTO z FROM t"],
             "reads the temporary table t",
         ),
+        (
+            &["sql", "CREATE TEMP MACRO up(v) AS v + 50; UPDATE z SET x = up(x)"],
+            "uses a temporary view or macro",
+        ),
+        (
+            &["sql", "CREATE OR REPLACE VIEW av AS FROM a WHERE k >= 0; INSERT INTO z FROM av"],
+            "read another version of view av",
+        ),
         (&["sql", "UPDATE a SET k = k + 2; INSERT INTO z FROM a"], "read another version of a"),
         (
             &["sql", "UPDATE z SET x = 0; CALL lake.expire_snapshots(older_than => now())"],
@@ -200,6 +208,85 @@ fn a_change_that_cannot_be_replayed_stops_all_until_it_is_given_up() {
         assert_eq!(cli.csv(&["sql", "FROM b"])[1], "4", "{why}");
         assert_says(cli.ok(&["rebuild"]).err, &["No table is stale"]);
     }
+}
+
+#[tokio::test]
+async fn a_change_whose_own_input_has_changed_is_replayed_only_on_request() {
+    let test = TestLake::new(&format!(
+        "{LAYERS}; CREATE TABLE fixes AS SELECT 0 AS k, 100 AS x;
+         UPDATE z SET x = fixes.x FROM fixes WHERE z.k = fixes.k; UPDATE a SET x = 1; CALL lake.rebuild()"
+    ))
+    .await;
+    assert_eq!(test.rows("FROM b").await, ["102"]);
+    test.run("UPDATE fixes SET k = 7").await;
+    assert_says(
+        test.error("CALL lake.rebuild()").await,
+        &["read fixes, which is no longer the same", "--replay-changes"],
+    );
+    let (mut tx, mut options) = (test.lake.begin(), RebuildOptions::default());
+    options.replay_changes = true;
+    assert_says(
+        &tx.rebuild(&options).await.unwrap()[0],
+        &["the update in snapshot 9 now changes 0 rows, not 1"],
+    );
+    tx.commit().await.unwrap();
+    assert_eq!(test.rows("FROM b").await, ["4"]);
+}
+
+#[tokio::test]
+async fn values_given_by_position_never_land_in_other_columns() {
+    let setup = "CREATE TABLE a AS SELECT 1 AS k, 10 AS x; CREATE TABLE z AS FROM a; INSERT INTO z VALUES (2, 20)";
+    let reorder = "CREATE OR REPLACE TABLE a AS SELECT 11 AS x, 1 AS k";
+    for change in [
+        "INSERT INTO z SELECT 3, 30",
+        "MERGE INTO z USING (SELECT 3 AS k) s USING (k) WHEN NOT MATCHED THEN INSERT VALUES (3, 30)",
+        "CREATE OR REPLACE TABLE z AS FROM z UNION ALL SELECT 3, 30",
+    ] {
+        let test = TestLake::new(&format!("{setup}; {change}; {reorder}")).await;
+        assert_says(
+            test.error("CALL lake.rebuild()").await,
+            &["snapshot 4 gives values by position"],
+        );
+        for _ in 0..2 {
+            test.run(&format!("{reorder}; CALL lake.rebuild(discard_changes => true)")).await;
+            assert_eq!(
+                test.rows("SELECT k, x FROM z ORDER BY k").await,
+                ["1|11", "2|20"],
+                "{change}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_recipe_goes_on_reading_what_it_read() {
+    for (script, rows) in [
+        // A nearer table of the same name, which may be its own.
+        ("CREATE SCHEMA s; USE s; CREATE TABLE z AS FROM a; CREATE TABLE a AS SELECT x + 1 AS x FROM a; USE main; CREATE VIEW result AS SELECT z.x, a.x FROM s.z, s.a; UPDATE a SET x = 5", "5|6"),
+        // A view has today's names, and the recipe its old ones.
+        ("CREATE VIEW v AS SELECT x AS w FROM a; CREATE TABLE result AS SELECT w, x FROM v, a; ALTER TABLE a RENAME x TO y;
+          CREATE OR REPLACE VIEW v AS SELECT y AS w FROM a; CALL lake.rebuild(); UPDATE a SET y = 5", "5|5"),
+        // A restore in DuckLake's own words.
+        ("CREATE TABLE result AS FROM a; DELETE FROM result; CREATE OR REPLACE TABLE result AS FROM result AT (VERSION => 2); UPDATE a SET x = 5", "5"),
+        ("ALTER TABLE a ADD s STRUCT(p INT, q INT); UPDATE a SET s = {p: 1, q: 2}; CREATE TABLE result AS SELECT s.q FROM a;
+          ALTER TABLE a DROP s.q; ALTER TABLE a ADD s.q INT", "NULL"),
+        // A change of columns has no values, and outlasts its snapshot.
+        ("CREATE TABLE result AS FROM a; ALTER TABLE result ADD y INT; ALTER TABLE result ADD w INT; UPDATE a SET x = 5;
+          CALL lake.expire_snapshots(older_than => now())", "5|NULL|NULL"),
+    ] {
+        let test = TestLake::new(&format!("CREATE TABLE a AS SELECT 1 AS x; {script}; CALL lake.rebuild()")).await;
+        assert_eq!(test.rows("FROM result").await, [rows], "{script}");
+    }
+}
+
+#[tokio::test]
+async fn an_expired_step_of_ours_is_never_taken_for_another_programs() {
+    let test = TestLake::new(
+        "CREATE TABLE t (x INT); ALTER TABLE t ADD y INT DEFAULT 1; ALTER TABLE t ADD z INT DEFAULT 2;
+         CREATE SCHEMA s; CALL lake.expire_snapshots(older_than => now())",
+    )
+    .await;
+    assert_eq!(test.rows("SELECT kind FROM lineage_steps()").await, ["create", "alter"]);
 }
 
 #[tokio::test]
@@ -233,6 +320,15 @@ fn a_recipe_that_cannot_run_leaves_all_as_it_was() {
         (
             "CREATE TABLE c AS SELECT (x * 1000000)::INT FROM a",
             "cannot rebuild c: in the build in snapshot 6",
+        ),
+        (
+            "CREATE TEMP VIEW m AS FROM a; CREATE TABLE c AS FROM m",
+            "its recipe uses a temporary view",
+        ),
+        (
+            "CREATE TABLE m AS SELECT 1 AS p, 2 AS q; CREATE TABLE c AS SELECT p FROM m;
+             ALTER TABLE m RENAME p TO r; ALTER TABLE m RENAME q TO p",
+            "it reads m.p, which is now r, while another column is p",
         ),
         ("CREATE TABLE c AS FROM a, 'codes.csv'", "the file codes.csv is not as it was"),
     ] {

@@ -80,3 +80,20 @@ async fn version_1_encrypted() {
     assert_eq!(test.rows("SELECT count(*), sum(range) FROM t").await, ["15|105"]);
     assert_eq!(test.rows("SELECT sum(range) FROM t AT (VERSION => 1)").await, ["435"]);
 }
+
+/// `total` was built from `a`, doubled in place and given a row of 0. `a` came from a file with 1 and 2.
+#[tokio::test]
+async fn version_1_with_lineage() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-lineage")).await;
+    assert_eq!(
+        crate::lineage::edges(&test, "").await,
+        [
+            "a.x -> total.n aggregation CAST(sum(x) AS BIGINT)",
+            "a.x -> v.x identity",
+            "total.n -> total.n transformation n * 2"
+        ]
+    );
+    assert_eq!(test.rows("FROM stale_tables()").await, [""; 0]);
+    test.run("INSERT INTO a VALUES (4); CALL lake.rebuild()").await;
+    assert_eq!(test.rows("FROM total ORDER BY n").await, ["0", "14"]);
+}

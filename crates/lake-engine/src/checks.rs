@@ -131,7 +131,7 @@ impl Transaction {
             Rule::Condition { table, condition, columns } => {
                 sql::rule_text(&pending.scope, table, condition, columns)
             }
-            Rule::Query(query) => sql::query_text(query),
+            Rule::Query(query) => sql::query_text(&pending.scope, query),
         };
         let (query, lake) = (query.map_err(context)?, pending.scope.name.clone());
         pending.create_schema(schema, Existing::Keep)?;

@@ -1,5 +1,7 @@
 //! What a transaction is asked to do just before it commits: run checks, and add to its extra info.
 
+use std::collections::BTreeSet;
+
 use lake_catalog::{Change, Requirement};
 use serde_json::{Map, Value, json};
 
@@ -11,10 +13,10 @@ use crate::{CheckResult, Error, ErrorKind, Params, Result, Transaction};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Duties {
-    /// The schema of the checks that must pass.
-    pub(crate) required_checks: Option<String>,
-    /// That of those whose failures go into the extra info.
-    pub(crate) recorded_checks: Option<String>,
+    /// The schemas of the checks that must pass.
+    pub(crate) required_checks: BTreeSet<String>,
+    /// Those of the checks whose failures go into the extra info.
+    pub(crate) recorded_checks: BTreeSet<String>,
     pub(crate) attaches_lineage: bool,
 }
 
@@ -30,13 +32,13 @@ impl Transaction {
     ///
     /// That is an [`ErrorKind::CheckFailed`], whose [`Error::failed_checks`] has the rows.
     pub fn require_checks(mut self, schema: impl Into<String>) -> Self {
-        self.duties.required_checks = Some(schema.into());
+        self.duties.required_checks.insert(schema.into());
         self
     }
 
     /// Has the commit run the checks in `schema` first, and list those that fail in its extra info.
     pub fn record_checks(mut self, schema: impl Into<String>) -> Self {
-        self.duties.recorded_checks = Some(schema.into());
+        self.duties.recorded_checks.insert(schema.into());
         self
     }
 
@@ -54,9 +56,9 @@ impl Transaction {
         let Some(index) = self.lakes.iter().position(|lake| has_news(&lake.scope)) else {
             return Ok(());
         };
-        if let Some(schema) = &required_checks {
+        if !required_checks.is_empty() {
             let failed = self
-                .failing(index, schema)
+                .failing(index, &required_checks)
                 .await
                 .map_err(|error| error.context("nothing was committed"))?;
             if !failed.is_empty() {
@@ -72,8 +74,8 @@ impl Transaction {
                 members = graph.to_members();
             }
         }
-        if let Some(schema) = &recorded_checks {
-            let failed = self.failing(index, schema).await?;
+        if !recorded_checks.is_empty() {
+            let failed = self.failing(index, &recorded_checks).await?;
             let failed = failed.iter().map(|own| json!({"check": own.name, "n_fail": own.n_fail}));
             members.insert("checks_failed".into(), failed.collect());
         }
@@ -83,11 +85,19 @@ impl Transaction {
         Ok(())
     }
 
-    async fn failing(&mut self, lake: usize, schema: &str) -> Result<Vec<CheckResult>> {
+    async fn failing(
+        &mut self,
+        lake: usize,
+        schemas: &BTreeSet<String>,
+    ) -> Result<Vec<CheckResult>> {
         let (catalogs, gate) = (self.catalogs().await?, self.settings.files.clone());
         let planner = Planner::new(catalogs, gate, Params::new(), self.now());
         let (scope, mut failed) = (&mut self.lakes[lake].scope, Vec::new());
-        for (result, tables) in planner.run_checks(&scope.clone(), schema, &[]).await? {
+        let mut results = Vec::new();
+        for schema in schemas {
+            results.extend(planner.run_checks(scope, schema, &[]).await?);
+        }
+        for (result, tables) in results {
             // Two writes that each pass can fail together, as two inserts of one key do.
             let is_written = |id: &_| {
                 scope.deleted.contains_key(id)

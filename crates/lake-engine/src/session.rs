@@ -118,13 +118,13 @@ impl Session {
 
     /// Has each commit do as [`Transaction::require_checks`] says.
     pub fn require_checks(mut self, schema: impl Into<String>) -> Self {
-        self.settings.duties.required_checks = Some(schema.into());
+        self.settings.duties.required_checks.insert(schema.into());
         self
     }
 
     /// Has each commit do as [`Transaction::record_checks`] says.
     pub fn record_checks(mut self, schema: impl Into<String>) -> Self {
-        self.settings.duties.recorded_checks = Some(schema.into());
+        self.settings.duties.recorded_checks.insert(schema.into());
         self
     }
 

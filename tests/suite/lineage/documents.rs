@@ -341,3 +341,12 @@ async fn lineage_is_declared_for_a_step_that_is_no_query() {
     assert_eq!(upstream(&test, "t.total").await, ["orders.amount"]);
     assert_eq!(test.rows("SELECT count(commit_extra_info) FROM snapshots()").await, ["0"]);
 }
+
+#[test]
+fn the_loss_of_a_column_that_only_a_filter_uses_breaks() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE a AS SELECT 1 AS x, 2 AS y, 3 AS z; CREATE TABLE b AS SELECT x FROM a WHERE y > 0",
+    );
+    let check = |sql| cli.run(&["lineage", "check", "--sql", sql]).code;
+    assert_eq!(["ALTER TABLE a DROP y", "ALTER TABLE a DROP z"].map(check), [1, 0]);
+}

@@ -162,11 +162,39 @@ async fn changes_of_rows_add_edges_until_nothing_is_left_of_them() {
 
     // y still holds what x had.
     test.run("UPDATE t SET x = 0").await;
-    assert_eq!(upstream(&test, "t.y").await, ["s.k", "s.p", "s.q", "t.x"]);
+    assert_eq!(upstream(&test, "t.y").await, ["s.k", "s.p", "s.q"]);
+    assert_eq!(upstream(&test, "t.x").await, [""; 0]);
     test.run("UPDATE t SET y = k").await;
     assert_eq!(upstream(&test, "t.y").await, ["s.k", "t.k"]);
     test.run("TRUNCATE t").await;
     assert_eq!(edges(&test, "").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_edge_from_an_overwritten_column_starts_where_its_old_values_did() {
+    for (change, x, y) in [
+        ("UPDATE t SET x = y, y = x", &["s.q"][..], &["s.p"][..]),
+        ("UPDATE t SET x = x + y; UPDATE t SET y = 0", &["s.p", "s.q"], &[]),
+        ("UPDATE t SET y = x; UPDATE t SET x = y, y = x", &["s.p"], &["s.p"]),
+        (
+            "TRUNCATE t; INSERT INTO t VALUES ((SELECT q FROM s), 1 + (SELECT sum(p) FROM s))",
+            &["s.q"],
+            &["s.p"],
+        ),
+    ] {
+        let setup = "CREATE TABLE s AS SELECT 1 AS p, 2 AS q; CREATE TABLE t AS SELECT p AS x, q AS y FROM s";
+        let test = TestLake::new(&format!("{setup}; {change}")).await;
+        for (column, sources) in [("t.x", x), ("t.y", y)] {
+            let mut found = upstream(&test, column).await;
+            found.retain(|source| source.starts_with("s."));
+            assert_eq!(found, sources, "{column} after {change}");
+        }
+    }
+    let test = TestLake::new(&format!(
+        "{SETUP}; CREATE TABLE r AS SELECT 1 AS k; INSERT INTO t (a) VALUES (1); DELETE FROM t WHERE a IN (FROM r)"
+    ))
+    .await;
+    assert!(edges(&test, "indirect => true").await.contains(&"r.k -> t.b filter".into()));
 }
 
 #[tokio::test]

@@ -104,10 +104,23 @@ async fn an_encrypted_lake_keeps_no_rows_as_text() {
     )
     .await;
     test.lake.session().sql_with("INSERT INTO t VALUES (?)", ["Bertram"]).await.unwrap();
+    test.run("MERGE INTO t USING (VALUES ('Cordelia')) s(name) USING (name) WHEN NOT MATCHED THEN INSERT").await;
     let steps = test.lake.latest().steps(None).await.unwrap();
     let texts: Vec<_> =
         steps.iter().map(|step| (step.sql.as_deref(), step.parameters.len())).collect();
-    assert_eq!(texts, [(None, 0), (Some("CREATE TABLE u AS FROM t"), 0), (None, 0)]);
+    assert_eq!(texts, [(None, 0), (Some("CREATE TABLE u AS FROM t"), 0), (None, 0), (None, 0)]);
+}
+
+#[tokio::test]
+async fn the_token_of_a_url_that_is_never_opened_is_not_kept() {
+    let test = TestLake::new(&format!(
+        "{LAYERS}; CREATE TABLE d AS WITH unused AS (FROM read_csv('http://127.0.0.1:1/a.csv?token=Zebedee')) FROM a"
+    ))
+    .await;
+    assert_eq!(
+        test.rows("SELECT sql FROM lineage_steps() WHERE \"table\" = 'd'").await,
+        ["CREATE TABLE d AS WITH unused AS (FROM read_csv('http://127.0.0.1:1/a.csv')) FROM a"]
+    );
 }
 
 #[tokio::test]

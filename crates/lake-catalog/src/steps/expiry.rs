@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use lake_spec::{Result, SnapshotId};
 use uuid::Uuid;
 
-use super::{ACCOUNTED, Step, TABLE, external, stored};
+use super::{ACCOUNTED, Step, TABLE, accounted, external, is_within, stored};
 use crate::SnapshotRecord;
 use crate::backend::{Backend, cells};
 use crate::objects::uuid;
@@ -13,8 +13,9 @@ use crate::objects::uuid;
 /// Notes what other programs changed in these snapshots, which is about to be forgotten.
 pub(crate) fn keep_expiring(db: &mut dyn Backend, records: &[SnapshotRecord]) -> Result<()> {
     let ids: HashSet<_> = records.iter().map(|record| record.snapshot.id).collect();
-    let known = stored(db)?;
-    for step in external(db, &known, records)?.iter().filter(|step| ids.contains(&step.snapshot)) {
+    let (known, runs) = (stored(db)?, accounted(db)?);
+    let is_new = |step: &&Step| ids.contains(&step.snapshot) && !is_within(&runs, step.snapshot);
+    for step in external(db, &known, records)?.iter().filter(is_new) {
         step.insert(db, step.snapshot)?;
     }
     for run in records.chunk_by(|a, b| a.snapshot.id.0 + 1 == b.snapshot.id.0) {
@@ -35,25 +36,19 @@ pub(crate) fn thin_out(db: &mut dyn Backend) -> Result<()> {
 
     let needed = with_sources(tables.clone(), &steps, |_| true);
     let rerun = with_sources(tables, &steps, |(step, source)| earlier_self(step) == Some(source));
-    let (mut linked, mut derived) = (needed.clone(), HashSet::new());
+    let mut linked = needed.clone();
     for step in &steps {
         if step.predecessor.is_some_and(|old| linked.contains(&old)) {
             linked.insert(step.table);
         }
-        let is_derived = match earlier_self(step) {
-            Some(earlier) => derived.contains(&earlier),
-            None => step.is_recipe,
-        };
-        derived.extend(is_derived.then_some(step.table));
     }
-    let repeated = repeated(&steps, &snapshots);
+    let (repeated, accounted) = (repeated(&steps, &snapshots), accounted(db)?);
     for (index, step) in steps.iter().enumerate() {
         let this = "WHERE snapshot_id = $1 AND step_position = $2 AND table_uuid = $3";
         let key = cells![step.snapshot, step.position, step.table];
         let has_expired = !snapshots.contains(&step.snapshot);
         let is_link = step.predecessor.is_some() && linked.contains(&step.table);
-        let is_recipe =
-            step.is_recipe && rerun.contains(&step.table) && derived.contains(&step.table);
+        let is_recipe = step.is_recipe && rerun.contains(&step.table);
         // Its conditions name values of the snapshot before it, as in DELETE … WHERE name = 'Ann'.
         let looks_back =
             earlier_self(step).is_some() || matches!(&*step.kind, "update" | "delete" | "merge");
@@ -62,6 +57,9 @@ pub(crate) fn thin_out(db: &mut dyn Backend) -> Result<()> {
         if has_expired && (repeated.contains(&index) || !(needed.contains(&step.table) || is_link))
         {
             db.execute(&format!("DELETE FROM {TABLE} {this}"), key)?;
+            if !is_within(&accounted, step.snapshot) {
+                db.insert(ACCOUNTED, cells![step.snapshot, step.snapshot])?;
+            }
         } else if is_late && step.statement.is_some() && !is_recipe {
             db.execute(&format!("UPDATE {TABLE} SET statement_json = NULL {this}"), key)?;
         }
@@ -109,6 +107,7 @@ fn repeated(steps: &[Step], snapshots: &BTreeSet<SnapshotId>) -> HashSet<usize> 
         let Some((earlier, since)) = last.insert(key, (index, step.snapshot)) else { continue };
         let has_look = |looks: &BTreeSet<_>| looks.range(since..=step.snapshot).next().is_some();
         if steps[earlier].sources.is_empty()
+            && !steps[earlier].is_recipe
             && steps[earlier].predecessor.is_none()
             && !has_look(snapshots)
             && !looks.get(&step.table).is_some_and(has_look)

@@ -168,6 +168,16 @@ fn stored(db: &mut dyn Backend) -> Result<Vec<Step>> {
     db.query(&sql, &[])?.iter().map(Step::from_row).collect()
 }
 
+/// The first and last of each run in [`ACCOUNTED`].
+fn accounted(db: &mut dyn Backend) -> Result<Vec<(i64, i64)>> {
+    let rows = db.query(&format!("SELECT * FROM {ACCOUNTED}"), &[])?;
+    rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+}
+
+fn is_within(runs: &[(i64, i64)], snapshot: SnapshotId) -> bool {
+    runs.iter().any(|(first, last)| (*first..=*last).contains(&snapshot.0))
+}
+
 /// A step for each change that the format records, and that none of `known` accounts for.
 fn external(db: &mut dyn Backend, known: &[Step], records: &[SnapshotRecord]) -> Result<Vec<Step>> {
     let [tables, columns] = db.query_each([
@@ -216,13 +226,11 @@ impl Catalog {
     /// Every step up to the snapshot `last`.
     pub fn steps(&self, last: SnapshotId) -> Result<Steps> {
         self.read(|db| {
-            let (mut steps, mut accounted) = (Vec::new(), Vec::new());
+            let (mut steps, mut runs) = (Vec::new(), Vec::new());
             if has_tables(&self.load_head(db)?.0)? {
-                steps = stored(db)?;
-                for row in db.query(&format!("SELECT * FROM {ACCOUNTED}"), &[])? {
-                    accounted.push((row.get(0)?, row.get(1)?));
-                }
+                (steps, runs) = (stored(db)?, accounted(db)?);
             }
+            let mut accounted = runs.clone();
             let mut records = snapshots::since(db, SnapshotId(-1))?;
             accounted.extend(records.iter().map(|record| record.snapshot.id.0).map(|id| (id, id)));
             // This program notes all that a commit of its own changes.
@@ -237,7 +245,7 @@ impl Catalog {
             }
 
             let others = external(db, &steps, &records)?;
-            steps.extend(others);
+            steps.extend(others.into_iter().filter(|step| !is_within(&runs, step.snapshot)));
             steps.retain(|step| step.snapshot <= last);
             steps.sort_by_key(|step| (step.snapshot, step.position));
             records.retain(|record| record.snapshot.id <= last);

@@ -25,15 +25,21 @@ pub(crate) struct Args {
     /// Give up the changes in place that cannot be run again, in place of refusing
     #[arg(long)]
     discard_changes: bool,
+
+    /// Replay a change in place even if a table that it read, and the recipe does not, has changed
+    #[arg(long)]
+    replay_changes: bool,
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let names = |names: &[String]| names.iter().map(|name| TableName::from(name.trim())).collect();
     let mut options = RebuildOptions::default();
     (options.tables, options.skip) = (names(&args.tables), names(&args.skip));
-    options.discard_changes = args.discard_changes;
+    (options.discard_changes, options.replay_changes) = (args.discard_changes, args.replay_changes);
     let nothing = if args.tables.is_empty() && args.skip.is_empty() {
         "No table is stale"
+    } else if args.tables.is_empty() {
+        "No other table is stale"
     } else {
         "None of those tables is stale"
     };

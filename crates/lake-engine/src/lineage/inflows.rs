@@ -3,7 +3,7 @@
 //! An edge starts at what its column has become. Where that is gone, the edge goes on to the columns
 //! that it was made from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use lake_spec::{ColumnId, sql_name};
@@ -37,6 +37,26 @@ fn add(inflows: &mut Inflows, start: Start, how: (EdgeKind, Option<String>)) {
     let known = inflows.entry((start, class)).or_insert((how.0, None));
     if known.0 <= how.0 {
         *known = how;
+    }
+}
+
+/// Has edges from overwritten columns, other than `own`, start at what the old values were made from.
+fn bridge(inflows: &mut Inflows, own: Option<Start>, gone: &BTreeMap<Start, Inflows>) {
+    let mut passed = BTreeSet::from_iter(own);
+    let has_source = |start: &Start| {
+        let mut sources = gone.get(start).into_iter().flat_map(Inflows::keys);
+        sources.any(|(source, class)| class.is_none() && source != start)
+    };
+    while let Some((start, _)) =
+        inflows.keys().find(|key| !passed.contains(&key.0) && has_source(&key.0)).cloned()
+    {
+        for (_, how) in inflows.extract_if(.., |key, _| key.0 == start).collect::<Vec<_>>() {
+            for ((source, class), inner) in gone[&start].iter().filter(|own| own.0.0 != start) {
+                let is_inner = class.is_some() || how.0 == EdgeKind::Identity;
+                add(inflows, source.clone(), if is_inner { inner } else { &how }.clone());
+            }
+        }
+        passed.insert(start);
     }
 }
 
@@ -80,27 +100,28 @@ impl<'a> Folder<'a> {
             lineage.indirect.iter().filter(|_| self.has_indirect).flat_map(|(origin, kind)| {
                 lineage.shaped.iter().map(|column| ((*column, *origin, *kind), None))
             });
-        let live = |column| self.ledger.column_now((step.step.table, column, None), None);
+        let ledger = self.ledger;
+        let live = |column| ledger.column_now((step.step.table, column, None), None);
         let live = |column| live(column).map(|(table, column)| Start::Live(table.uuid, column.id));
         let edges: Vec<_> = direct.chain(indirect).map(|edge| (live(edge.0.0), edge)).collect();
-        // Another column of the table may have taken the values that are gone from this one.
-        let gone = lineage.overwritten.iter().filter(|column| {
-            let (own, kept) =
-                (live(**column), |other: &&ColumnId| !lineage.overwritten.contains(other));
-            let others = columns.keys().filter(kept).flat_map(|other| columns[other].keys());
-            !others
-                .filter(|(_, class)| class.is_none())
-                .any(|(start, _)| Some(start) == own.as_ref())
-        });
-        let gone: Vec<_> = gone.copied().collect();
         for (own, ((column, origin, kind), expression)) in edges {
             let inflows = new.entry(column).or_default();
             self.follow(step, (column, own, origin), (kind, expression), columns, inflows);
         }
-        columns.retain(|column, _| !gone.contains(column));
+        let gone = columns.extract_if(.., |column, _| lineage.overwritten.contains(column));
+        let gone: BTreeMap<_, _> =
+            gone.filter_map(|(column, inflows)| Some((live(column)?, inflows))).collect();
         for (column, inflows) in new {
             let known = columns.entry(column).or_default();
             inflows.into_iter().for_each(|((start, _), how)| add(known, start, how));
+        }
+        // Another column of the table may have taken the values that are gone from this one.
+        if !gone.is_empty() && step.step.kind != lake_catalog::Step::RESTORE {
+            let mut bridged = gone.clone();
+            bridged.iter_mut().for_each(|(own, inflows)| bridge(inflows, Some(own.clone()), &gone));
+            for (column, inflows) in columns {
+                bridge(inflows, live(*column), &bridged);
+            }
         }
     }
 

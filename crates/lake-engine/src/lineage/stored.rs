@@ -86,6 +86,8 @@ pub(crate) struct TableRead {
     pub(crate) position: i64,
     /// Whether the statement named the snapshot, so that later changes are nothing to it.
     pub(crate) is_pinned: bool,
+    /// It shows a struct's field that was dropped and added again.
+    pub(crate) last_column_id: Option<ColumnId>,
 }
 
 /// A view or a macro of the step's lake.
@@ -116,6 +118,9 @@ pub(crate) struct Text {
     /// One for each of the edges.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) expressions: Vec<Option<String>>,
+    /// The table's columns, if the statement gives values by position.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) columns: Vec<String>,
     /// What the statement called its lake, and its table there.
     pub(crate) lake: String,
     pub(crate) table: FullName,
@@ -135,6 +140,11 @@ pub(crate) fn described(columns: &[Column]) -> Vec<(ColumnId, String, String)> {
     columns.iter().map(|column| (column.id, column.name.clone(), column.sql_type())).collect()
 }
 
+/// The highest id among columns and their fields.
+pub(crate) fn last_id(columns: &[Column]) -> Option<ColumnId> {
+    columns.iter().flat_map(|column| [Some(column.id), last_id(&column.children)]).max().flatten()
+}
+
 impl Read {
     /// A table as `scope` has it now.
     pub(crate) fn of(scope: &Scope, table: &Table) -> Self {
@@ -145,6 +155,7 @@ impl Read {
             snapshot: scope.state.snapshot.id,
             position: scope.changes.steps().len() as i64,
             is_pinned: scope.is_pinned,
+            last_column_id: last_id(&table.columns),
         };
         Self { input: Input::Table(read), columns: described(&table.columns) }
     }

@@ -1,10 +1,11 @@
 //! Making derived tables again from their recipes.
 //!
-//! `recipe` says of one table what it was made by and whether its inputs have changed since, and
-//! `plan` puts the stale ones in order.
+//! `recipe` says of one table what it was made by and whether its inputs have changed since,
+//! `replays` which of its steps can be run again, and `plan` puts the stale ones in order.
 
 mod plan;
 mod recipe;
+mod replays;
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,6 +30,8 @@ pub struct RebuildOptions {
     pub skip: Vec<TableName>,
     /// Changes that were made in place, and cannot be replayed, are lost and no obstacle.
     pub discard_changes: bool,
+    /// Changes that were made in place are replayed even if what only they read has changed.
+    pub replay_changes: bool,
 }
 
 /// A derived table that is behind its inputs.
@@ -55,6 +58,8 @@ pub struct Rebuilt {
     pub stale: StaleTable,
     /// How many rows its recipe gave.
     pub rows: u64,
+    /// The replayed changes that have met another number of rows than the last time, in words.
+    pub differences: Vec<String>,
 }
 
 fn changes(count: usize) -> String {
@@ -85,6 +90,7 @@ impl fmt::Display for Rebuilt {
         if *replayed > 0 {
             write!(f, ", then replayed {}", changes(*replayed))?;
         }
+        self.differences.iter().try_for_each(|difference| write!(f, "; {difference}"))?;
         discarded.iter().try_for_each(|change| write!(f, "; discarded {change}"))
     }
 }
@@ -137,8 +143,8 @@ impl Transaction {
         let mut rebuilt: Vec<Rebuilt> = Vec::new();
         // A view or a macro that has changed may read a table that the plan has put later.
         for _ in 0..=self.writable(lake)?.scope.objects().tables.len() {
-            let (scope, options) = (self.writable(lake)?.scope.clone(), options.clone());
-            let jobs = blocking(move || plan::jobs(&scope, &options)).await?;
+            let (scope, wanted) = (self.writable(lake)?.scope.clone(), options.clone());
+            let jobs = blocking(move || plan::jobs(&scope, &wanted)).await?;
             if jobs.is_empty() {
                 let names: Vec<_> = rebuilt.iter().map(|own| own.stale.table.to_string()).collect();
                 self.default_message = Some(format!("Rebuild {}", names.join(", ")));
@@ -147,43 +153,54 @@ impl Transaction {
             refuse_obstacles(&jobs)?;
             for job in jobs {
                 let context = format!("cannot rebuild {}", job.stale.table);
-                let rows = Box::pin(self.run_job(lake, &job))
+                let done = Box::pin(self.run_job(lake, job, options))
                     .await
                     .map_err(|error| error.context(context))?;
-                match rebuilt.iter_mut().find(|own| own.stale.table == job.stale.table) {
-                    Some(known) => known.rows = rows,
-                    None => rebuilt.push(Rebuilt { stale: job.stale, rows }),
+                match rebuilt.iter_mut().find(|own| own.stale.table == done.stale.table) {
+                    Some(known) => known.rows = done.rows,
+                    None => rebuilt.push(done),
                 }
             }
         }
         Err(Error::new(ErrorKind::Internal, "the tables are still stale after they were rebuilt"))
     }
 
-    /// Returns the number of rows from the recipe.
-    async fn run_job(&mut self, lake: &str, job: &Job) -> Result<u64> {
-        let (name, pending) = (&job.stale.table, self.writable(lake)?);
-        let (old, first) =
-            (Arc::clone(pending.scope.table(name)?), pending.scope.changes.steps().len());
+    async fn run_job(&mut self, lake: &str, job: Job, options: &RebuildOptions) -> Result<Rebuilt> {
+        let (name, pending) = (&job.stale.table.clone(), self.writable(lake)?);
+        let old = Arc::clone(pending.scope.table(name)?);
         // Or a change that someone makes in place meanwhile would be overwritten.
         pending.scope.changes_mut().require(Requirement::Unchanged(old.id));
-        for replay in &job.replays {
-            let done = sql::replay(self, (lake, name), &replay.text, replay.renamed.clone()).await;
-            done.map_err(|error| error.context(format!("in {}", replay.what)).without_position())?;
-            let steps = self.writable(lake)?.scope.changes.steps();
+        let mut rebuilt = Rebuilt { stale: job.stale, rows: 0, differences: Vec::new() };
+        for (index, replay) in job.replays.into_iter().enumerate() {
+            let what = replay.what;
+            let done = sql::replay(self, (lake, name), &replay.text, replay.renamed).await;
+            if !done.map_err(|error| error.context(format!("in {what}")).without_position())? {
+                if !options.discard_changes {
+                    return Err(Error::invalid(format!(
+                        "{what} gives values by position, and the columns are in another order now"
+                    ))
+                    .with_hint("give it up with --discard-changes, and make it again with names"));
+                }
+                rebuilt.stale.replayed -= 1;
+                rebuilt.stale.discarded.push(what);
+                continue;
+            }
+            let step = self.writable(lake)?.scope.changes.steps().last().map(Arc::as_ref);
             if !replay.files.is_empty() {
-                check_files(steps.last().map(Arc::as_ref), &replay.files)?;
+                check_files(step, &replay.files)?;
+            }
+            let now = step.and_then(|step| step.rows).unwrap_or(0);
+            if index == 0 {
+                rebuilt.rows = now.cast_unsigned();
+            } else if let Some(then) = replay.rows.filter(|then| *then != now) {
+                let plural = if now == 1 { "" } else { "s" };
+                rebuilt
+                    .differences
+                    .push(format!("{what} now changes {now} row{plural}, not {then}"));
             }
         }
-        let pending = self.writable(lake)?;
-        pending.take_over(&old, name)?;
-        Ok(pending
-            .scope
-            .changes
-            .steps()
-            .get(first)
-            .and_then(|step| step.rows)
-            .unwrap_or(0)
-            .cast_unsigned())
+        self.writable(lake)?.take_over(&old, name)?;
+        Ok(rebuilt)
     }
 }
 
@@ -197,6 +214,9 @@ fn refuse_obstacles(jobs: &[Job]) -> Result<()> {
     };
     let skip: Vec<_> = blocked.iter().map(|job| job.stale.table.to_string()).collect();
     let way = match blocked.iter().all(|job| job.has_recipe) {
+        true if blocked.iter().any(|job| job.has_doubt) => {
+            "replay on today's rows with --replay-changes, give up those changes with --discard-changes"
+        }
         true => "give up those changes with --discard-changes",
         false => "make it again yourself",
     };

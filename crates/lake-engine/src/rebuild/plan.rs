@@ -1,13 +1,15 @@
 //! Which tables are stale, and in which order to rebuild them.
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
 use lake_catalog::Table;
 use uuid::Uuid;
 
-use super::recipe::{Inputs, Recipe, Replay};
+use super::recipe::{Inputs, Recipe};
+use super::replays::Replay;
 use super::{RebuildOptions, StaleTable};
-use crate::lineage::Ledger;
+use crate::lineage::{Ledger, Recorded};
 use crate::scope::Scope;
 use crate::{Error, Result, TableName};
 
@@ -15,6 +17,8 @@ pub(super) struct Job {
     pub(super) stale: StaleTable,
     /// Whether only changes in place stand in its way, if anything does.
     pub(super) has_recipe: bool,
+    /// Whether one of those could be replayed, if that were asked for.
+    pub(super) has_doubt: bool,
     pub(super) replays: Vec<Replay>,
 }
 
@@ -125,7 +129,12 @@ fn job(
     let mut obstacles: Vec<_> =
         recipe.obstacle().into_iter().chain(missing).chain(circle).collect();
     let has_recipe = obstacles.is_empty();
-    let (replays, lost) = if has_recipe { recipe.replays() } else { Default::default() };
+    let has_doubt = Cell::new(false);
+    let doubt = |step: &Recorded| {
+        let doubt = recipe.changed_input(step, |table| stale.contains_key(&table));
+        doubt.filter(|_| !options.replay_changes).inspect(|_| has_doubt.set(true))
+    };
+    let (replays, lost) = if has_recipe { recipe.replays(doubt) } else { Default::default() };
     let mut discarded = Vec::new();
     for (what, why) in lost {
         match options.discard_changes {
@@ -137,6 +146,7 @@ fn job(
     Job {
         stale: StaleTable { table, reasons, replayed, discarded, obstacles },
         has_recipe,
+        has_doubt: has_doubt.get(),
         replays,
     }
 }

@@ -4,28 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use lake_catalog::{Step, Table};
-use lake_spec::same_name;
+use lake_spec::{same_name, sql_name};
 use uuid::Uuid;
 
-use crate::SourceFile;
-use crate::lineage::stored::{Definition, Read, TableRead, Text, described, table_name};
+use crate::lineage::stored::{Definition, Read, TableRead, described, last_id, table_name};
 use crate::lineage::{Ledger, Recorded};
 use crate::sql::Renamed;
 
 /// The steps that have made a derived table what it is. The first is its build.
 pub(super) struct Recipe<'a> {
-    ledger: &'a Ledger,
-    table: &'a Table,
-    chain: Vec<&'a Recorded>,
-}
-
-/// A statement to run again.
-pub(super) struct Replay {
-    /// `the update in snapshot 7`.
-    pub(super) what: String,
-    pub(super) text: Text,
-    pub(super) renamed: Vec<Renamed>,
-    pub(super) files: Vec<SourceFile>,
+    pub(super) ledger: &'a Ledger,
+    pub(super) table: &'a Table,
+    pub(super) chain: Vec<&'a Recorded>,
 }
 
 /// How a recipe's inputs stand.
@@ -39,26 +29,29 @@ pub(super) struct Inputs {
     pub(super) missing: Vec<String>,
 }
 
-fn is_declared(step: &Recorded) -> bool {
+pub(super) fn is_declared(step: &Recorded) -> bool {
     step.step.kind == Step::DECLARED
 }
 
 /// Its reads of tables that can change, other than an earlier state of its own.
-fn open_reads(step: &Recorded) -> impl Iterator<Item = (&Read, &TableRead)> {
+pub(super) fn open_reads(step: &Recorded) -> impl Iterator<Item = (&Read, &TableRead)> {
     let reads = step.lineage.reads.iter().filter_map(|read| Some((read, read.table()?)));
     reads.filter(|(_, read)| !read.is_pinned && Some(read.uuid) != step.step.predecessor)
 }
 
-fn what(step: &Recorded) -> String {
-    let kind = match &*step.step.kind {
-        Step::EXTERNAL => "change that another program made",
-        Step::EXTERNAL_DEFINITION => "change of columns that another program made",
-        "apply" => "change by key",
-        "alter" => "change of columns",
-        "create" | "replace" if step.continued().is_none() => "build",
-        other => other,
-    };
-    format!("the {kind} {}", step.when())
+/// A column that `step` used is still there, and another has its name: either could be meant.
+fn ambiguity(step: &Recorded, (read, of): (&Read, &TableRead), source: &Table) -> Option<String> {
+    let direct = step.lineage.edges.iter().map(|edge| edge.1);
+    let mut used = direct
+        .chain(step.lineage.indirect.iter().map(|own| own.0))
+        .filter(|origin| source.uuid == of.uuid && step.lineage.reads.get(origin.0) == Some(read));
+    used.find_map(|origin| {
+        let then = read.name_of(origin.1)?;
+        let now = &source.columns.iter().find(|own| own.id == origin.1)?.name;
+        source.columns.iter().find(|own| own.id != origin.1 && same_name(&own.name, then))?;
+        let (table, then, now) = (table_name(&of.name), sql_name(then), sql_name(now));
+        Some(format!("it reads {table}.{then}, which is now {now}, while another column is {then}"))
+    })
 }
 
 impl<'a> Recipe<'a> {
@@ -75,7 +68,7 @@ impl<'a> Recipe<'a> {
     }
 
     /// The table that a statement would read now: the one of that name, or else what the old one has become.
-    fn source(&self, read: &TableRead) -> Option<&'a Arc<Table>> {
+    pub(super) fn source(&self, read: &TableRead) -> Option<&'a Arc<Table>> {
         let named = self.ledger.scope.find_table(&table_name(&read.name)).ok().flatten();
         // A table that has taken the name of its own source is not to be made from itself.
         [named, self.ledger.heir(read.uuid)]
@@ -85,7 +78,7 @@ impl<'a> Recipe<'a> {
     }
 
     /// A column goes by its old name, unless another has that now.
-    fn renamed(&self, (read, of): (&Read, &TableRead), source: &Table) -> Renamed {
+    pub(super) fn renamed(&self, (read, of): (&Read, &TableRead), source: &Table) -> Renamed {
         let is_taken = |name: &str| source.columns.iter().any(|own| same_name(&own.name, name));
         let columns =
             read.columns.iter().filter(|own| !is_taken(&own.1)).filter_map(|(id, name, _)| {
@@ -123,6 +116,7 @@ impl<'a> Recipe<'a> {
                     Some(source) => {
                         inputs.tables.push(source.uuid);
                         inputs.changes.extend(self.change(step, (read, of), source));
+                        inputs.missing.extend(ambiguity(step, (read, of), source));
                     }
                     // What a dropped table was made from is still an input.
                     None if passed.insert(of.uuid) => {
@@ -155,7 +149,7 @@ impl<'a> Recipe<'a> {
     }
 
     /// What has become of a table since `step` read it, if that is anything but its names.
-    fn change(
+    pub(super) fn change(
         &self,
         step: &Recorded,
         (read, of): (&Read, &TableRead),
@@ -180,7 +174,10 @@ impl<'a> Recipe<'a> {
         let is_same = |(now, then): (&(_, String, _), &(_, String, _))| {
             (now.0, &now.2) == (then.0, &then.2) && same_name(&now.1, &then.1)
         };
-        if columns.len() != read.columns.len() || !columns.iter().zip(&read.columns).all(is_same) {
+        if last_id(&source.columns) != of.last_column_id
+            || columns.len() != read.columns.len()
+            || !columns.iter().zip(&read.columns).all(is_same)
+        {
             return Some(format!("the columns of {name} were changed"));
         }
         let (first, last) = self.ledger.gaps.iter().find(|gap| gap.1 > of.snapshot)?;
@@ -196,71 +193,9 @@ impl<'a> Recipe<'a> {
         let lacks_text = build.sql().is_none().then_some("has no text");
         build.lineage.obstacle.as_deref().or(lacks_text).map(|why| format!("its recipe {why}"))
     }
-
-    /// The build and each change in place that can be replayed, and then each that cannot, with the reason.
-    pub(super) fn replays(&self) -> (Vec<Replay>, Vec<(String, String)>) {
-        let (mut replays, mut lost_changes, mut kept) = (Vec::new(), Vec::new(), Vec::new());
-        for step in self.chain.iter().copied().filter(|step| !is_declared(step)) {
-            let why = match &step.text {
-                _ if kept.is_empty() => None,
-                _ if let Some(why) = &step.lineage.obstacle => Some(why.clone()),
-                Some(_) => self.other_version(step, &kept),
-                None if matches!(
-                    &*step.step.kind,
-                    "insert" | "update" | "delete" | "merge" | "alter" | "replace"
-                ) =>
-                {
-                    Some("has expired".into())
-                }
-                None if !step.changes_table() => continue,
-                None => Some("is no SQL statement".into()),
-            };
-            if let Some(why) = why {
-                lost_changes.push((what(step), why));
-                continue;
-            }
-            kept.push(step);
-            let renamed =
-                open_reads(step).filter_map(|read| Some(self.renamed(read, self.source(read.1)?)));
-            let is_view =
-                |own: &Renamed| self.ledger.scope.find_view(&table_name(&own.known)).is_some();
-            replays.push(Replay {
-                what: what(step),
-                text: step.text.clone().unwrap_or_default(),
-                renamed: renamed.filter(|own| !is_view(own)).collect(),
-                files: step.lineage.files().cloned().collect(),
-            });
-        }
-        let built = self.chain.first().map_or(Step::PENDING, |build| build.step.snapshot);
-        for (first, last) in self.ledger.gaps.iter().filter(|gap| gap.1 > built) {
-            lost_changes
-                .push((format!("any change in {}", lost(first.0, last.0)), "is not known".into()));
-        }
-        (replays, lost_changes)
-    }
-
-    /// Steps that read a table at different times, as daily loads do, are not the same as a script run once.
-    fn other_version(&self, step: &Recorded, earlier: &[&Recorded]) -> Option<String> {
-        let differs = |(_, own): &(&Read, &TableRead)| {
-            let is_other = |other: &Recorded, theirs: &TableRead| {
-                let mut changes =
-                    self.ledger.steps(own.uuid).iter().filter(|change| change.changes_rows());
-                theirs.uuid != own.uuid
-                    || changes
-                        .any(|change| step.has_seen(own, change) != other.has_seen(theirs, change))
-            };
-            let source = |read| self.source(read).map(|table| table.uuid);
-            earlier.iter().any(|other| {
-                open_reads(other)
-                    .any(|(_, theirs)| source(theirs) == source(own) && is_other(other, theirs))
-            })
-        };
-        let (_, read) = open_reads(step).find(differs)?;
-        Some(format!("read another version of {} than the steps before it", table_name(&read.name)))
-    }
 }
 
-fn lost(first: i64, last: i64) -> String {
+pub(super) fn lost(first: i64, last: i64) -> String {
     let ids = if first == last {
         format!("snapshot {first}")
     } else {

@@ -9,7 +9,7 @@ use super::syntax::print::Printer;
 use super::syntax::tokens::tokenize;
 use super::syntax::{Parser, Span};
 use crate::checks::{SAMPLE_ROWS, find, views_in};
-use crate::names::find_column;
+use crate::names::{DEFAULT_SCHEMA, find_column};
 use crate::scope::Scope;
 use crate::{CheckResult, Error, Result, TableName};
 
@@ -24,8 +24,17 @@ fn parsed<T>(sql: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<
     tokenize(sql).and_then(all).map_err(|error| error.in_script(sql))
 }
 
-pub(crate) fn query_text(sql: &str) -> Result<String> {
-    parsed(sql, |parser| parser.query()).map(|query| Printer::STORED.query(&query))
+/// The tables and views of the main schema, which a check of the same name must not hide.
+fn in_main(scope: &Scope) -> Vec<&str> {
+    let objects = scope.objects();
+    let tables = objects.tables.iter().map(|own| (own.schema_id, &*own.name));
+    let all = tables.chain(objects.views.iter().map(|own| (own.schema_id, &*own.name)));
+    let main = objects.schema(DEFAULT_SCHEMA).map(|schema| schema.id);
+    all.filter(|own| Some(own.0) == main).map(|own| own.1).collect()
+}
+
+pub(crate) fn query_text(scope: &Scope, sql: &str) -> Result<String> {
+    Ok(Printer::STORED.with(&in_main(scope)).query(&parsed(sql, |parser| parser.query())?))
 }
 
 /// The query for the rows of `table` for which `rule` is false.
@@ -35,7 +44,7 @@ pub(crate) fn rule_text(
     rule: &str,
     columns: &[String],
 ) -> Result<String> {
-    let rule = Printer::STORED.expr(&parsed(rule, |parser| parser.expr())?);
+    let rule = Printer::STORED.with(&in_main(scope)).expr(&parsed(rule, |parser| parser.expr())?);
     let (name, columns) = match scope.find_view(table) {
         Some(view) => (scope.name_in(view.schema_id, &view.name), columns.to_vec()),
         None => {

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use lake_catalog::Requirement;
+use lake_catalog::{Requirement, Step};
 
 use super::execute::{names_temporary_catalog, schema_target};
 use super::planner::Planner;
 use super::record::{Write, record};
 use super::syntax::alter::Alteration;
-use super::syntax::ast::Query;
+use super::syntax::ast::{Query, Source};
 use super::syntax::command::{Definition, Name};
 use super::{alter, defaults, definitions, make_names_distinct};
+use crate::lineage::stored::{Input, Read, full_name};
 use crate::names::TEMPORARY_CATALOG;
 use crate::write::{Casts, Existing, Pending, Shape};
 use crate::{Error, Result, TableName, Transaction};
@@ -86,6 +87,8 @@ pub(super) async fn create_table_as(
         return Ok(None);
     }
     let old = pending.scope.find_table(name)?.map(|table| table.id);
+    let is_copy =
+        names.is_empty() && matches!(query.only_source(), Some(Source::Table { at: Some(_), .. }));
     let mut planned = planner.query(query).await?;
     definitions::check_names(names.len(), planned.columns.len())?;
     planned.rename(names);
@@ -110,7 +113,12 @@ pub(super) async fn create_table_as(
         false => pending.insert(shape, planned.run().await?).await?,
     };
     let columns = table.columns.iter().map(|column| column.id).collect();
-    let write = Write { kind: "create", rows: Some(rows), traced, columns, ..Write::default() };
+    // That is how DuckLake's users restore a table.
+    let own = (Some(pending.scope.name.clone()), full_name(&pending.scope.name_of(&table)));
+    let is_own = |read: &Read| matches!(&read.input, Input::Table(read) if (&read.lake, &read.name) == (&own.0, &own.1));
+    let is_restore = is_copy && matches!(&traced.reads[..], [only] if is_own(only));
+    let kind = if is_restore { Step::RESTORE } else { "create" };
+    let write = Write { kind, rows: Some(rows), traced, columns, ..Write::default() };
     record(pending, planner, &table, write).await.map(|()| Some(rows))
 }
 

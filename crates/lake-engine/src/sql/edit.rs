@@ -6,7 +6,7 @@ use lake_catalog::Requirement;
 
 use super::planner::{Planned, Planner};
 use super::record::{Write, record};
-use super::syntax::dml::{Action, Clause, Edit, EditKind};
+use super::syntax::dml::{Action, Clause, Edit, EditKind, Values};
 use crate::write::{Pending, Repeats};
 use crate::{Result, RowCounts, TableName};
 
@@ -51,6 +51,7 @@ pub(super) async fn run(
             ("merge", clauses.iter().any(shapes), false)
         }
     };
+    let is_positional = matches!(&edit.kind, EditKind::Merge { clauses, .. } if clauses.iter().any(goes_by_position));
     let mut planned = plan(planner, edit).await?;
     let traced = std::mem::take(&mut planned.traced);
     let is_overwritten =
@@ -61,7 +62,19 @@ pub(super) async fn run(
         true => RowCounts::default(),
         false => pending.edit(&table, planned.run().await?, repeats).await?,
     };
-    let write =
-        Write { kind, rows: Some(counts.changed()), traced, columns, shapes_all, overwritten };
+    let write = Write {
+        kind,
+        rows: Some(counts.changed()),
+        traced,
+        columns,
+        shapes_all,
+        overwritten,
+        is_positional,
+    };
     record(pending, planner, &table, write).await.map(|()| counts)
+}
+
+fn goes_by_position(clause: &Clause) -> bool {
+    let (Action::Insert(values) | Action::Update(values)) = &clause.action else { return false };
+    matches!(values, Values::InOrder(_) | Values::Source { by_name: false })
 }

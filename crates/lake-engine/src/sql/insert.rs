@@ -27,6 +27,7 @@ pub(super) async fn run(
     let table = Arc::clone(pending.scope.table(name).map_err(at_table)?);
     let name = pending.scope.name_of(&table);
     let targets = targets(&table, &name, &insert.columns).map_err(at_table)?;
+    let is_positional = insert.columns.is_empty() && !insert.by_name && insert.rows.is_some();
     let (columns, rows, mut traced) = match insert.rows {
         None => (Vec::new(), Some(batch(&[], &[Vec::new()])?), Traced::default()),
         Some(query)
@@ -67,7 +68,14 @@ pub(super) async fn run(
     let columns = columns.iter().map(id).collect::<Result<Vec<_>>>()?;
     traced.is_changing |=
         table.columns.iter().any(|own| is_computed(own) && !columns.contains(&own.id));
-    let write = Write { kind: "insert", rows: Some(rows), traced, columns, ..Write::default() };
+    let write = Write {
+        kind: "insert",
+        rows: Some(rows),
+        traced,
+        columns,
+        is_positional,
+        ..Write::default()
+    };
     record(pending, planner, &table, write).await.map(|()| rows)
 }
 

@@ -111,8 +111,8 @@ pub(super) async fn call(
             let schema = args.named_text(&["schema"]).unwrap_or_else(|| CHECKS_SCHEMA.into());
             args.finish()?;
             match procedure {
-                Procedure::RequireChecks => transaction.duties.required_checks = Some(schema),
-                _ => transaction.duties.recorded_checks = Some(schema),
+                Procedure::RequireChecks => transaction.duties.required_checks.extend([schema]),
+                _ => transaction.duties.recorded_checks.extend([schema]),
             }
         }
     }

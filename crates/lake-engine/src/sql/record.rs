@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use lake_catalog::Table;
-use lake_spec::{ColumnId, SchemaId, quote_text, same_name};
+use lake_spec::{ColumnId, SchemaId, fold, quote_text, same_name};
 use uuid::Uuid;
 
 use super::Statement;
 use super::bind::Traced;
 use super::planner::{Planned, Planner};
+use super::syntax::tokens::{Token, tokenize};
 use crate::catalogs::Catalogs;
 use crate::lineage::stored::{FullName, Input, Lineage, Origin, Read, Text, full_name};
 use crate::lineage::through_temporary_tables;
+use crate::names::TEMPORARY_CATALOG;
 use crate::runtime::blocking;
 use crate::scope::Scope;
 use crate::text::shown;
@@ -20,6 +22,7 @@ use crate::{Result, SourceFile, TableName};
 
 /// Of a longer change of rows, which is mostly its values, the text is not kept.
 const LONGEST_TEXT: usize = 1 << 20;
+const NO_CREDENTIALS: &str = "reads a URL whose credentials were not kept";
 
 /// How a statement is traced.
 #[derive(Debug, Default)]
@@ -30,6 +33,8 @@ pub(super) struct Recording {
     /// For a statement that is run again, what it calls its lake and its table.
     pub(super) known_as: Option<(String, FullName)>,
     pub(super) renamed: Vec<Renamed>,
+    /// The columns that its values were given for, in their order then.
+    pub(super) columns: Vec<String>,
 }
 
 /// A table that a stored statement knows by other names than it has now.
@@ -60,11 +65,15 @@ impl Recording {
                 |known: &FullName| same_name(&known[0], schema) && same_name(&known[1], name);
             self.renamed.iter().find(|renamed| is_it(&renamed.known))
         };
-        let exists = |scope: &Scope, schema: SchemaId, name: &str| {
-            let full = scope.name_in(schema, name);
-            scope.has_relation(&full) || renamed(scope, full.schema(), name).is_some()
+        let was_read = |scope: &Scope, schema: SchemaId, name: &str| {
+            renamed(scope, scope.name_in(schema, name).schema(), name).is_some()
         };
-        let (scope, name) = catalogs.locate(name, exists)?;
+        let is_known = |(scope, name): &(&Scope, TableName)| {
+            scope.schema_name_of(name).is_ok_and(|own| renamed(scope, own, name.name()).is_some())
+        };
+        // What it read then comes before a namesake that a nearer schema has got since.
+        let known = catalogs.locate(name, was_read).ok().filter(is_known);
+        let (scope, name) = known.map_or_else(|| catalogs.find_relation(name), Ok)?;
         let renamed = renamed(scope, scope.schema_name_of(&name)?, name.name());
         Ok((scope, name, renamed))
     }
@@ -81,6 +90,8 @@ pub(super) struct Write {
     /// Whether it decides which rows there are, and so bears on every column.
     pub(super) shapes_all: bool,
     pub(super) overwritten: Vec<ColumnId>,
+    /// Whether it gives values in the order of the table's columns.
+    pub(super) is_positional: bool,
 }
 
 pub(super) async fn record(
@@ -90,17 +101,39 @@ pub(super) async fn record(
     write: Write,
 ) -> Result<()> {
     let Some(recording) = &planner.recording else { return Ok(()) };
-    let Write { kind, rows, mut traced, columns, shapes_all, overwritten } = write;
+    let Write { kind, rows, mut traced, columns, shapes_all, overwritten, is_positional } = write;
     let mut text = text_of(recording, planner, &pending.scope, table)?;
     let replaced = pending.unnoted.get(&table.uuid).map(|old| old.as_ref().map(|old| old.uuid));
     let reads_own = |read: &Read| matches!(&read.input, Input::Table(read) if replaced == Some(Some(read.uuid)) && !read.is_pinned);
     let is_in_place = replaced.is_none() || traced.reads.iter().any(reads_own);
     let mut obstacle = unrepeatable(&traced).filter(|_| is_in_place);
+    if traced.definitions.iter().any(|(lake, _)| lake == TEMPORARY_CATALOG) {
+        obstacle = Some("uses a temporary view or macro");
+    }
+    // A plain list of rows can be long, and needs no second look.
+    let sql = text
+        .sql
+        .as_deref()
+        .filter(|sql| replaced.is_some() || !traced.reads.is_empty() || sql.contains("://"));
+    let tokens: Vec<_> =
+        sql.and_then(|sql| tokenize(sql).ok()).into_iter().flatten().map(|own| own.0).collect();
+    let is_union =
+        |token: &Token| ["union", "except", "intersect"].iter().any(|word| token.is(word));
+    let ordered = match pending.unnoted.get(&table.uuid) {
+        Some(old) => old.as_deref().filter(|_| is_in_place && tokens.iter().any(is_union)),
+        None => Some(table).filter(|_| is_positional),
+    };
+    if let Some(ordered) = ordered {
+        text.columns = ordered.columns.iter().map(|own| own.name.clone()).collect();
+    }
     if replaced.is_none() && text.sql.take_if(|sql| sql.len() > LONGEST_TEXT).is_some() {
         obstacle = Some("was too long for its text to be kept");
     }
     // Its literals are the very rows that go into encrypted files.
-    if pending.scope.is_encrypted() && traced.reads.is_empty() && rows.is_some_and(|rows| rows > 0)
+    let is_own = |read: &Read| matches!(&read.input, Input::Table(read) if kind == "merge" && read.uuid == table.uuid);
+    if pending.scope.is_encrypted()
+        && traced.reads.iter().all(is_own)
+        && rows.is_some_and(|rows| rows > 0)
     {
         (text.sql, obstacle) = (None, Some("has no text, as the lake is encrypted"));
     }
@@ -126,13 +159,21 @@ pub(super) async fn record(
                     .map(|file| SourceFile::of(file, hashes))
                     .collect::<Result<_>>()?;
                 if hide_credentials(pattern, &mut text) {
-                    lineage.obstacle = Some("reads a URL whose credentials were not kept".into());
+                    lineage.obstacle = Some(NO_CREDENTIALS.into());
                 }
             }
             through_temporary_tables(&catalogs, own, &mut lineage, &mut text.expressions)?;
             Ok((lineage, text))
         })
         .await?;
+    }
+    // One in a CTE that nothing uses was never opened.
+    for mut url in urls_to_read(&tokens) {
+        if text.sql.as_ref().is_some_and(|sql| sql.contains(&url))
+            && hide_credentials(&mut url, &mut text)
+        {
+            lineage.obstacle = Some(NO_CREDENTIALS.into());
+        }
     }
     localise(&mut lineage, &text.lake, Some(table.uuid));
     pending.note(table, Draft { kind, rows, lineage, text: Some(text) })
@@ -163,6 +204,7 @@ fn text_of(recording: &Recording, planner: &Planner, scope: &Scope, table: &Tabl
         sql: recording.statement.as_ref().map(|statement| statement.text().into()),
         parameters: planner.parameters.literals()?,
         expressions: Vec::new(),
+        columns: recording.columns.clone(),
         lake,
         table,
         current: [current.catalog, current.schema],
@@ -234,6 +276,18 @@ fn localise(lineage: &mut Lineage, lake: &str, table: Option<Uuid>) {
     if lineage.indirect.is_empty() {
         lineage.shaped.clear();
     }
+}
+
+/// The URLs that stand after `FROM` or `JOIN`, or first in a call of a `read_` function.
+fn urls_to_read(tokens: &[Token]) -> impl Iterator<Item = String> {
+    let is_reader =
+        |token: &Token| matches!(token, Token::Word(word) if fold(word).starts_with("read_"));
+    tokens.windows(3).filter_map(move |three| match three {
+        [first, second, Token::Text(url)] if url.contains("://") => {
+            (second.is("from") || second.is("join") || is_reader(first)).then(|| url.clone())
+        }
+        _ => None,
+    })
 }
 
 /// Takes any password or token of a URL out of all that is kept, and returns whether there was one.

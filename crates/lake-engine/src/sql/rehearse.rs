@@ -109,7 +109,11 @@ impl Planner {
         sql: &str,
     ) -> Result<Vec<Unstored>> {
         let (mut queries, mut begun) = (Vec::new(), None);
-        for statement in Statement::split(sql)? {
+        let statements = Statement::split(sql)?;
+        if statements.is_empty() {
+            return Err(Error::invalid("the script has no statement"));
+        }
+        for statement in statements {
             match statement.control() {
                 Some(Control::Begin) => begun = Some(transaction.catalogs().await?.scopes),
                 Some(Control::Commit) => begun = None,

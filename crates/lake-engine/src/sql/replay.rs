@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::Expr;
+use lake_spec::same_name;
 
 use super::bind::Binder;
 use super::functions::Typed;
 use super::planner::Planner;
 use super::record::{Recording, Renamed};
+use super::syntax::ast::{Query, Source};
 use super::syntax::command::{Command, Definition};
 use super::syntax::{Parser, Span};
 use super::{Statement, alter, create, edit, insert};
@@ -18,12 +20,14 @@ use crate::write::Existing;
 use crate::{Error, Params, Result, TableName, Transaction};
 
 /// Runs the statement of `text` on the table that is now `name` in the lake `lake`.
+///
+/// Returns false, and does nothing, if its values would land in other columns than the first time.
 pub(crate) async fn replay(
     transaction: &mut Transaction,
     (lake, name): (&str, &TableName),
     text: &Text,
-    mut renamed: Vec<Renamed>,
-) -> Result<()> {
+    renamed: Vec<Renamed>,
+) -> Result<bool> {
     let own = Scope { name: text.lake.clone(), ..transaction.writable(lake)?.scope.clone() };
     let others = transaction.lakes.iter().map(|other| other.scope.clone());
     let others =
@@ -38,15 +42,31 @@ pub(crate) async fn replay(
 
     let sql = text.sql.as_deref().unwrap_or_default();
     let statement = Statement::single(sql, planner.parameters.clone())?;
-    renamed.push(Renamed { known: text.table.clone(), now: name.clone(), columns: Vec::new() });
     planner.recording = Some(Arc::new(Recording {
         statement: Some(statement.clone()),
         is_rehearsal: false,
         known_as: Some((text.lake.clone(), text.table.clone())),
         renamed,
+        columns: text.columns.clone(),
     }));
     let (pending, planner) = (transaction.writable(lake)?, &planner);
-    let done = match statement.parse()? {
+    let mut command = statement.parse()?;
+    let columns = text.columns.iter().zip(&pending.scope.table(name)?.columns);
+    let is_in_order = columns.into_iter().all(|(then, now)| same_name(then, &now.name));
+    match &mut command {
+        Command::Insert(insert)
+            if !text.columns.is_empty()
+                && matches!(
+                    insert.rows.as_ref().and_then(Query::only_source),
+                    Some(Source::Values(_))
+                ) =>
+        {
+            insert.columns.clone_from(&text.columns);
+        }
+        _ if !is_in_order => return Ok(false),
+        _ => {}
+    }
+    let done = match command {
         // The table has its layout from the one that it replaces.
         Command::Create { definition: Definition::TableAs { columns, query }, .. } => {
             let target = (name, Existing::Replace);
@@ -64,7 +84,7 @@ pub(crate) async fn replay(
         }
         _ => Err(Error::corrupt("the catalog is damaged: a stored step is no change to a table")),
     };
-    done.map_err(|error| statement.locate(error))
+    done.map(|()| true).map_err(|error| statement.locate(error))
 }
 
 fn parameters(binder: &Binder, literals: Vec<(String, String)>) -> Result<Params> {

@@ -34,13 +34,20 @@ impl Draft {
             text.map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
         };
         let sources = lineage.reads.iter().filter_map(Read::table);
-        // One that reads nothing is made of its literals, which are data.
-        let has_input = lineage.reads.iter().any(|read| read.input != Input::Own)
-            || !lineage.definitions.is_empty();
+        // Without an input in the lake it is never run again, and its literals may be data.
+        let has_input =
+            sources.clone().any(|read| !read.is_pinned) || !lineage.definitions.is_empty();
+        let sql = text.as_ref().and_then(|text| text.sql.as_deref());
+        let is_recipe = match kind {
+            Step::DECLARED => lineage.reads.iter().any(|read| read.input != Input::Own),
+            Step::RESTORE => false,
+            "alter" => sql.is_some_and(|sql| !lake_spec::fold(sql).contains("default")),
+            _ => has_input && lineage.created.is_some(),
+        };
         Ok(Step {
             rows: rows.map(u64::cast_signed),
             sources: sources.map(|read| (read.uuid, read.snapshot)).collect(),
-            is_recipe: has_input && (lineage.created.is_some() || kind == Step::DECLARED),
+            is_recipe,
             lineage: (lineage != Lineage::default())
                 .then(|| json(serde_json::to_string(&lineage)))
                 .transpose()?,
@@ -68,7 +75,16 @@ impl Pending {
             }
         }
         let predecessor = old.flatten().map(|old| old.uuid);
-        self.scope.changes_mut().note(Step { predecessor, ..draft.into_step(table)? });
+        // A replace that reads its own table is a change of rows, like an UPDATE.
+        let is_rework = draft
+            .lineage
+            .reads
+            .iter()
+            .filter_map(Read::table)
+            .any(|read| Some(read.uuid) == predecessor && !read.is_pinned);
+        let step = draft.into_step(table)?;
+        let is_recipe = step.is_recipe && !is_rework;
+        self.scope.changes_mut().note(Step { predecessor, is_recipe, ..step });
         Ok(())
     }
 }

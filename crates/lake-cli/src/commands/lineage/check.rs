@@ -35,15 +35,34 @@ enum FailOn {
 pub(super) async fn run(global: &Global, reader: &Reader, args: Args) -> Result {
     let (mut options, mut before) = (args.subject.options()?, LineageOptions::default());
     before.indirect = options.indirect;
-    let old = match args.against.as_deref().map(|text| (text, text.parse::<At>())) {
-        None => reader.lineage(&before).await?,
-        Some((_, Ok(at))) => global.open().await?.at(at).lineage(&before).await?,
-        Some((path, Err(_))) => Graph::from_json(&script::read_text(Path::new(path))?)
-            .map_err(|error| Failure::from(error).context(format_args!("cannot read {path}")))?,
+    let (old, lake) = match args.against.as_deref().map(|text| (text, text.parse::<At>())) {
+        None => (reader.lineage(&before).await?, Some(reader.clone())),
+        Some((_, Ok(at))) => {
+            let lake = global.open().await?.at(at);
+            (lake.lineage(&before).await?, Some(lake))
+        }
+        Some((path, Err(_))) => {
+            let graph = Graph::from_json(&script::read_text(Path::new(path))?);
+            let context = |error| Failure::from(error).context(format_args!("cannot read {path}"));
+            (graph.map_err(context)?, None)
+        }
     };
     // Or each indirect edge of a saved graph would seem to be gone.
     options.indirect |= old.edges().iter().any(|edge| !edge.kind.is_direct());
-    let findings = old.compare(&args.subject.graph(reader, &options).await?);
+    let new = args.subject.graph(reader, &options).await?;
+    let mut findings = old.compare(&new);
+    // A column that only a filter or a join uses is needed just as much.
+    let is_removal = |own: &Finding| own.change == lake_engine::LineageChange::ColumnRemoved;
+    if let Some(lake) = lake.filter(|_| findings.iter().any(is_removal)) {
+        before.indirect = true;
+        let needed = lake.lineage(&before).await?.compare(&new);
+        for finding in findings.iter_mut().filter(|own| is_removal(own)) {
+            finding.is_breaking |= needed
+                .iter()
+                .any(|own| own.is_breaking && is_removal(own) && own.column == finding.column);
+        }
+        findings.sort_by_key(|finding| !finding.is_breaking);
+    }
     let fails = |finding: &Finding| match args.fail_on {
         FailOn::Breaking => finding.is_breaking,
         FailOn::Any => true,

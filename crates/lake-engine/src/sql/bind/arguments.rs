@@ -105,6 +105,7 @@ impl Arguments {
             let names = names.iter().filter_map(|name| name.to_scalar_text(&ColumnType::Varchar));
             options.skip.extend(names.map(|name| catalogs.argument_name(scope, None, name)));
         }
+        options.replay_changes = self.named_flag("replay_changes")?.unwrap_or(false);
         options.discard_changes = self.named_flag("discard_changes")?.unwrap_or(false);
         Ok(options)
     }

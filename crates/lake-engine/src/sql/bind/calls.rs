@@ -158,7 +158,8 @@ impl Binder<'_> {
             builtin.chain(macros.map(|found| found.name.clone())).map(|name| (name.clone(), name));
         let wanted = name.last().map_or("", String::as_str);
         let is_near = |known: &(String, String)| {
-            strsim::damerau_levenshtein(&known.0, &fold(wanted)) <= wanted.len().div_ceil(4)
+            known.0.starts_with(char::is_alphabetic)
+                && strsim::damerau_levenshtein(&known.0, &fold(wanted)) <= wanted.len().div_ceil(4)
         };
         let error = unknown(
             format!("function {}", name.join(".")),

@@ -101,7 +101,9 @@ impl Binder<'_> {
         {
             return Ok((self.information_schema(table, env)?, name.to_vec()));
         }
-        let renamed = self.planner.recording.as_ref().filter(|_| at.is_none());
+        // The text of a view or a macro is today's, and goes by today's names.
+        let is_own_text = std::ptr::eq(env.catalogs, &self.planner.catalogs);
+        let renamed = self.planner.recording.as_ref().filter(|_| at.is_none() && is_own_text);
         let (scope, known, renamed) = match renamed {
             Some(recording) => recording.find_relation(env.catalogs, name)?,
             None => env.catalogs.find_relation(name).map(|(scope, name)| (scope, name, None))?,

@@ -231,8 +231,8 @@ impl<'a> Binder<'a> {
 
     /// An expression that reads no column, whose subqueries are run now.
     pub(super) fn single_value(&self, expr: &ast::Expr) -> Result<Typed> {
-        self.expression(expr).or_else(|error| {
-            let mut has_subquery = false;
+        let mut has_subquery = false;
+        if !matches!(expr.kind, ast::Kind::Text(_) | ast::Kind::Number(_)) {
             expr.clone().visit(&mut |part| {
                 has_subquery |= matches!(
                     part.kind,
@@ -240,13 +240,12 @@ impl<'a> Binder<'a> {
                 );
                 true
             });
-            let query = ast::Query::of(vec![ast::Item::new(expr.clone())], expr.span);
-            if has_subquery {
-                self.value_of(&query, Env::new(&self.planner.catalogs))
-            } else {
-                Err(error)
-            }
-        })
+        }
+        if !has_subquery {
+            return self.expression(expr);
+        }
+        let query = ast::Query::of(vec![ast::Item::new(expr.clone())], expr.span);
+        self.value_of(&query, Env::new(&self.planner.catalogs))
     }
 
     /// An expression to sort rows of these columns by, ready to run on batches of them.

@@ -65,15 +65,22 @@ pub(crate) struct Printer<'a> {
     catalog: Option<(&'a str, bool)>,
     /// For people, who need no more parentheses and casts than they would write.
     is_shown: bool,
+    /// The tables and views that get the name of the main schema before theirs.
+    pub(super) in_main: &'a [&'a str],
 }
 
 impl<'a> Printer<'a> {
-    const NAMES: Self = Self { is_stored: false, catalog: None, is_shown: false };
+    const NAMES: Self = Self { is_stored: false, catalog: None, is_shown: false, in_main: &[] };
     pub(crate) const SHOWN: Self = Self { is_shown: true, ..Self::STORED };
     pub(crate) const STORED: Self = Self { is_stored: true, ..Self::NAMES };
 
     pub(crate) fn for_view(catalog: &'a str, has_namesake_schema: bool) -> Self {
         Self { catalog: Some((catalog, has_namesake_schema)), ..Self::STORED }
+    }
+
+    /// For SQL that is to mean the same in another schema.
+    pub(crate) fn with(self, in_main: &'a [&'a str]) -> Self {
+        Self { in_main, ..self }
     }
 
     /// A name whose last `own` parts cannot be a catalog or a schema.

@@ -1,12 +1,13 @@
 //! Queries as text, in the normalised form that DuckDB prints and stores.
 
-use lake_spec::quote_text;
+use lake_spec::{quote_text, same_name};
 
 use super::ast::{
     Body, Condition, Cte, Entry, Expr, From, GroupBy, Item, Join, Pivot, PivotKey, Query, Select,
     Show, Source, Unpivot,
 };
 use super::print::{Printer, clause, dotted, list, name};
+use crate::names::DEFAULT_SCHEMA;
 
 fn alias(alias: Option<&String>) -> String {
     alias.map(|alias| format!(" AS {}", name(alias))).unwrap_or_default()
@@ -18,12 +19,23 @@ fn names_in_parentheses(names: &[String]) -> String {
 
 impl Printer<'_> {
     pub(crate) fn query(self, query: &Query) -> String {
+        // A CTE hides a table from those after it, and from itself if it is recursive.
+        let visible = |ctes: &[Cte]| -> Vec<&str> {
+            let is_hidden = |name: &str| ctes.iter().any(|cte| same_name(&cte.name, name));
+            self.in_main.iter().copied().filter(|name| !is_hidden(name)).collect()
+        };
         let is_recursive = query.ctes.iter().any(|cte| cte.is_recursive);
         let with = if is_recursive { "WITH RECURSIVE " } else { "WITH " };
-        let cte = |cte: &Cte| {
+        let ctes: Vec<_> = query.ctes.iter().enumerate().collect();
+        let ctes = clause(with, &ctes, |(index, cte)| {
             let columns = names_in_parentheses(&cte.columns);
-            format!("{}{columns} AS ({})", name(&cte.name), self.query(&cte.query))
-        };
+            let in_main = &visible(&query.ctes[..index + usize::from(cte.is_recursive)]);
+            format!("{}{columns} AS ({})", name(&cte.name), self.with(in_main).query(&cte.query))
+        });
+        ctes + &self.with(&visible(&query.ctes)).without_ctes(query)
+    }
+
+    fn without_ctes(self, query: &Query) -> String {
         let body = match &query.body {
             Body::Select(select) => self.select(select),
             Body::Set(operator, inputs) => {
@@ -35,7 +47,6 @@ impl Printer<'_> {
             }
         };
         [
-            clause(with, &query.ctes, cte),
             body,
             self.order_by(" ORDER BY ", &query.order_by),
             self.optional(" LIMIT ", &query.limit),
@@ -80,13 +91,22 @@ impl Printer<'_> {
         .concat()
     }
 
+    fn table(self, parts: &[String]) -> String {
+        match parts {
+            [only] if self.in_main.iter().any(|own| same_name(own, only)) => {
+                format!("{DEFAULT_SCHEMA}.{}", name(only))
+            }
+            _ => self.qualified(parts, 1),
+        }
+    }
+
     fn from(self, from: &From) -> String {
         let alias = alias(from.alias.as_ref()) + &names_in_parentheses(&from.columns);
         let source = match &from.source {
-            Source::Table { name, at: None } => self.qualified(name, 1),
+            Source::Table { name, at: None } => self.table(name),
             Source::Table { name, at: Some(at) } => {
                 let unit = if at.is_time { "TIMESTAMP" } else { "VERSION" };
-                let (name, value) = (self.qualified(name, 1), self.expr(&at.value));
+                let (name, value) = (self.table(name), self.expr(&at.value));
                 return format!("{name}{alias} AT ({unit} => {value})");
             }
             Source::File(path) => quote_text(path),
