@@ -5,8 +5,8 @@ use std::sync::Arc;
 use lake_spec::{ColumnId, Comment, SchemaId, SnapshotId, TableId, ViewId};
 
 use crate::{
-    Amendment, Deletion, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange, Removal,
-    Repack, Schema, Step, Table, View,
+    Amendment, Citing, Deletion, FileDelete, Macro, NewFile, NewRows, Objects, OptionChange,
+    Removal, Repack, Schema, Seal, Step, Table, View,
 };
 
 /// One step of a transaction.
@@ -45,6 +45,8 @@ pub enum Change {
     /// Removes these snapshots, which are in order.
     Expire(Arc<[SnapshotId]>),
     DeleteFiles(Deletion),
+    Cite(Arc<Citing>),
+    Seal(Arc<Seal>),
 }
 
 impl Change {
@@ -69,7 +71,9 @@ impl Change {
             | Self::SetOption(_)
             | Self::Amend(_)
             | Self::Expire(_)
-            | Self::DeleteFiles(_) => None,
+            | Self::DeleteFiles(_)
+            | Self::Cite(_)
+            | Self::Seal(_) => None,
         }
     }
 
@@ -116,7 +120,12 @@ impl Change {
     pub fn needs_snapshot(&self) -> bool {
         !matches!(
             self,
-            Self::SetOption(_) | Self::Amend(_) | Self::Expire(_) | Self::DeleteFiles(_)
+            Self::SetOption(_)
+                | Self::Amend(_)
+                | Self::Expire(_)
+                | Self::DeleteFiles(_)
+                | Self::Cite(_)
+                | Self::Seal(_)
         )
     }
 }
@@ -317,6 +326,8 @@ fn apply(objects: &mut Objects, change: &Change) {
         | Change::Repack(_)
         | Change::Amend(_)
         | Change::Expire(_)
-        | Change::DeleteFiles(_) => {}
+        | Change::DeleteFiles(_)
+        | Change::Cite(_)
+        | Change::Seal(_) => {}
     }
 }

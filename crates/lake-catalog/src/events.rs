@@ -22,6 +22,13 @@ pub struct Event {
     pub amended_snapshot: Option<SnapshotId>,
 }
 
+/// 0 if there is no event.
+pub(crate) fn last_id(db: &mut dyn Backend) -> Result<i64> {
+    let sql = "SELECT coalesce(max(event_id), 0) FROM lake_event";
+    let last = if db.has_table("lake_event")? { db.query(sql, &[])?.pop() } else { None };
+    last.map_or(Ok(0), |row| row.get(0))
+}
+
 /// Records the events of one commit.
 pub(crate) struct Recorder<'a> {
     pub(crate) time: Time,
@@ -39,8 +46,7 @@ impl Recorder<'_> {
         kind: &str,
         detail: String,
     ) -> Result<i64> {
-        let last = db.query("SELECT coalesce(max(event_id), 0) FROM lake_event", &[])?.pop();
-        let id = last.map_or(Ok(0), |row| row.get::<i64>(0))? + 1;
+        let id = last_id(db)? + 1;
         let author = self.info.author.as_deref();
         db.insert(
             "lake_event",

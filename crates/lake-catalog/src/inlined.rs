@@ -11,6 +11,7 @@ use crate::snapshots::live;
 use crate::{ContentsQuery, columns};
 
 pub(crate) const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
+pub(crate) const DELETES_PREFIX: &str = "ducklake_inlined_delete_";
 pub(crate) const DELETES_COLUMNS: &str = "file_id row_id begin_snapshot";
 
 /// Rows of one inlined table.
@@ -229,21 +230,20 @@ pub(crate) fn define(db: &mut dyn Backend, name: &str, columns: &[Column]) -> Re
     ))
 }
 
-pub(crate) fn insert(
-    db: &mut dyn Backend,
-    name: &str,
-    (row_id, snapshot): (i64, SnapshotId),
+pub(crate) fn new_row(
+    row_id: i64,
+    snapshot: SnapshotId,
     values: &[Value],
     columns: &[Column],
-) -> Result<()> {
+) -> Vec<Cell> {
     let mut row = cells![row_id, snapshot, Cell::Null].to_vec();
     row.extend(values.iter().zip(columns).map(|(value, column)| encode(value, column)));
-    db.insert(&quote_name(name), &row)
+    row
 }
 
 /// The table of a table's inlined deletes, which is made on first use and listed nowhere.
 ///
 /// Its `row_id` is a position in the file.
 pub(crate) fn deletes_table(table: TableId) -> String {
-    format!("ducklake_inlined_delete_{table}")
+    format!("{DELETES_PREFIX}{table}")
 }

@@ -4,7 +4,7 @@ use lake_spec::{ColumnType, Error, Result, quote_name};
 
 use crate::backend::Backend;
 use crate::options::{self, Options};
-use crate::{receipts, steps};
+use crate::{chain, receipts, steps};
 
 /// The metadata key that holds [`OWN_VERSION`].
 const OWN_VERSION_KEY: &str = "lake.format_version";
@@ -111,8 +111,9 @@ const SPEC_TABLES: [(&str, &str); 28] = [
 
 const EVENTS: &str = "lake_event";
 
-/// Any commit makes the first three. The others are made on first use.
-const OWN_TABLES: [(&str, &str); 7] = [
+/// Any commit makes the first four. The others are made on first use.
+const OWN_TABLES: [(&str, &str); 12] = [
+    (chain::TABLE, "link_id link_hash:varchar body:varchar"),
     (
         EVENTS,
         "event_id:int64:key event_time:timestamptz after_snapshot author:varchar kind:varchar detail:varchar",
@@ -127,6 +128,13 @@ const OWN_TABLES: [(&str, &str); 7] = [
     ("lake_deleted_orphan", "event_id file_name:varchar"),
     ("lake_rewrite", "table_id snapshot_id"),
     ("lake_delete_trace", "table_id snapshot_id lost_until"),
+    ("lake_hash", "table_version:varchar content_hash:varchar row_count"),
+    (
+        "lake_set",
+        "event_id set_name:varchar set_version citation:varchar message:varchar document:varchar",
+    ),
+    ("lake_set_file", "event_id sha256:varchar content:varchar"),
+    ("lake_pin", "event_id set_name:varchar citation:varchar snapshot_id"),
 ];
 
 /// So that reading one table costs the same however large the others are.
@@ -145,6 +153,15 @@ const INDEXES: [(&str, &str); 8] = [
 pub(crate) fn all_tables() -> impl Iterator<Item = (String, &'static str)> {
     let spec = SPEC_TABLES.iter().map(|(name, columns)| (format!("ducklake_{name}"), *columns));
     spec.chain(OWN_TABLES.iter().map(|(name, columns)| ((*name).into(), *columns)))
+}
+
+/// The columns of one of those.
+pub(crate) fn definition(table: &str) -> &'static str {
+    let (tables, name) = match table.strip_prefix("ducklake_") {
+        Some(name) => (&SPEC_TABLES[..], name),
+        None => (&OWN_TABLES[..], table),
+    };
+    tables.iter().find(|own| own.0 == name).map_or("", |own| own.1)
 }
 
 /// The name, the type and the constraint of each.

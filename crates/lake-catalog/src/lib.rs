@@ -7,6 +7,7 @@
 //!   against later commits, hands out the ids, and writes them in one short database transaction.
 //! - [`Catalog::survey`] gives all that maintenance needs of a table, and a [`Repack`] is its change.
 //! - A [`Step`] says how a table was changed, and is committed with that change.
+//! - Every commit extends a hash chain, with which [`Catalog::audit`] compares the catalog.
 //! - Every query is written once. A backend only runs statements and encodes values.
 //!
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
@@ -15,6 +16,7 @@ mod address;
 mod amendments;
 mod backend;
 mod catalog;
+mod chain;
 mod change;
 mod columns;
 mod commit;
@@ -23,6 +25,7 @@ mod copy;
 mod definitions;
 mod events;
 mod file_values;
+mod hashes;
 mod history;
 mod inlined;
 mod layout;
@@ -33,6 +36,7 @@ mod options;
 mod prune;
 mod receipts;
 mod row_changes;
+mod sets;
 mod snapshots;
 mod steps;
 mod transfer;
@@ -42,6 +46,7 @@ pub use address::{Address, Server};
 pub use amendments::Amendment;
 pub use backend::watched::Watcher;
 pub use catalog::{Access, Catalog, HOME_KEY, State};
+pub use chain::{Audit, AuditedFile, Fault, Seal, Unsealed};
 pub use change::{Change, ChangeSet, Requirement};
 pub use commit::{Commit, CommitInfo, Committed, RetryPolicy};
 pub use contents::{Contents, ContentsQuery, DataFile, DeleteFile};
@@ -59,6 +64,7 @@ pub use objects::{Objects, Schema, SortKey, Table};
 pub use options::{OptionChange, OptionScope, Options};
 pub use prune::ColumnRange;
 pub use row_changes::{FileDelete, NewDeleteFile, NewFile, NewRows, Removal, Stats};
+pub use sets::{Citing, Pin, StoredSet};
 pub use snapshots::{At, Snapshot, SnapshotRecord};
 pub use steps::{Step, Steps};
 pub use transfer::Mark;

@@ -23,6 +23,8 @@ pub struct NewFile {
     pub record_count: i64,
     /// The size in bytes.
     pub size: i64,
+    /// The SHA-256 of those bytes.
+    pub sha256: String,
     /// The length of the Parquet footer.
     pub footer_size: i64,
     /// The key, if the file is encrypted.
@@ -99,6 +101,8 @@ pub struct NewDeleteFile {
     pub delete_count: i64,
     /// The size in bytes.
     pub size: i64,
+    /// The SHA-256 of those bytes.
+    pub sha256: String,
     /// The length of the Parquet footer.
     pub footer_size: i64,
     /// The key, if the file is encrypted.

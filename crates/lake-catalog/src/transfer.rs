@@ -12,9 +12,7 @@ use crate::{Catalog, Snapshot, inlined, layout, options, receipts, snapshots};
 pub struct Mark(Snapshot, i64);
 
 fn mark(db: &mut dyn Backend) -> Result<Mark> {
-    let sql = "SELECT coalesce(max(event_id), 0) FROM lake_event";
-    let last_event = if db.has_table("lake_event")? { db.query(sql, &[])?.pop() } else { None };
-    Ok(Mark(snapshots::find(db, None)?, last_event.map_or(Ok(0), |row| row.get(0))?))
+    Ok(Mark(snapshots::find(db, None)?, crate::events::last_id(db)?))
 }
 
 impl Catalog {
@@ -128,7 +126,7 @@ fn transfer(from: &mut dyn Backend, to: &mut dyn Backend, is_new: bool) -> Resul
     if is_new { layout::create_indexes(to) } else { Ok(()) }
 }
 
-fn inlined_tables(db: &mut dyn Backend) -> Result<Vec<(TableId, String, i64)>> {
+pub(crate) fn inlined_tables(db: &mut dyn Backend) -> Result<Vec<(TableId, String, i64)>> {
     let rows = db.query(
         "SELECT table_id, table_name, schema_version FROM ducklake_inlined_data_tables",
         &[],
@@ -136,7 +134,7 @@ fn inlined_tables(db: &mut dyn Backend) -> Result<Vec<(TableId, String, i64)>> {
     rows.iter().map(|row| Ok((TableId(row.get(0)?), row.get(1)?, row.get(2)?))).collect()
 }
 
-fn table_ids(db: &mut dyn Backend) -> Result<Vec<TableId>> {
+pub(crate) fn table_ids(db: &mut dyn Backend) -> Result<Vec<TableId>> {
     db.query("SELECT DISTINCT table_id FROM ducklake_table", &[])?
         .iter()
         .map(|row| row.get(0).map(TableId))

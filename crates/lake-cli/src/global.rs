@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use lake_engine::{At, CHECKS_SCHEMA, ErrorKind, Lake, OpenOptions, Reader, Rows, Session};
+use lake_engine::{
+    At, CHECKS_SCHEMA, ErrorKind, Lake, OpenOptions, OpenSet, Reader, Rows, Session, Sets,
+};
 
 use crate::failure::{Failure, Result};
 use crate::output::{self, Format, Style};
@@ -50,6 +52,14 @@ pub(crate) struct Global {
     /// Reads the lake as it was at this snapshot id or time (UTC), and refuses writes
     #[arg(long, global = true, value_name = "SNAPSHOT_OR_TIME")]
     at: Option<At>,
+
+    /// With sql, export and hash: reads the members of this set at their pinned versions
+    #[arg(long, global = true, value_name = "NAME[@VERSION]", conflicts_with = "at", value_parser = not_blank)]
+    pub(crate) set: Option<String>,
+
+    /// For a set: where the lake is whose tables are called ALIAS:TABLE [default: where it was]
+    #[arg(long = "source", global = true, value_name = "ALIAS=LOCATION")]
+    pub(crate) sources: Vec<String>,
 
     /// Changes nothing in the lake
     #[arg(long, global = true)]
@@ -185,6 +195,7 @@ impl Global {
         let is_missing = |error: lake_engine::Error| error.kind() == ErrorKind::NotFound;
         if self.location().is_none()
             && self.at.is_none()
+            && self.set.is_none()
             && self.options().open(".").await.is_err_and(is_missing)
         {
             return Ok(self.with_duties(self.options().session()));
@@ -192,7 +203,28 @@ impl Global {
         self.session().await
     }
 
+    pub(crate) async fn sets(&self) -> Result<Sets> {
+        let add = |sets: Sets, source: &String| match source.split_once('=') {
+            Some((alias, location)) if !alias.contains([':', '/']) => {
+                Ok(sets.source(alias, location))
+            }
+            _ => Err(Failure::usage("--source takes ALIAS=LOCATION, as in imported=../imported")),
+        };
+        self.sources
+            .iter()
+            .try_fold(self.whole_lake("a set has versions of its own").await?.sets(), add)
+    }
+
+    /// The one that `--set` names.
+    pub(crate) async fn open_set(&self) -> Result<Option<OpenSet>> {
+        let Some(citation) = &self.set else { return Ok(None) };
+        Ok(Some(self.sets().await?.open(citation).await?))
+    }
+
     pub(crate) async fn session(&self) -> Result<Session> {
+        if let Some(set) = self.open_set().await? {
+            return Ok(self.with_duties(set.session()));
+        }
         let lake = self.open().await?;
         // By its id, so that a time cannot come to mean a later snapshot in mid-script.
         Ok(self.with_duties(match self.at {

@@ -222,6 +222,7 @@ async fn survey(
         ),
         record_count,
         size,
+        sha256: download.sha256(drop).await?,
         footer_size,
         encryption_key: None,
         stats: stats.finish(),

@@ -6,7 +6,7 @@ use lake_spec::{SchemaId, same_name, sql_name};
 use crate::memory::Memory;
 use crate::names::{DEFAULT_SCHEMA, TEMPORARY_CATALOG, unknown};
 use crate::scope::Scope;
-use crate::{Error, Result, TableName};
+use crate::{Error, OpenSet, Result, TableName};
 
 /// A schema of an attached lake.
 #[derive(Debug, Clone)]
@@ -28,6 +28,8 @@ pub(crate) struct Catalogs {
     pub(crate) current: Place,
     /// Where a name without a schema is looked for, in order.
     path: Vec<Place>,
+    /// Whose members are read at their pinned versions.
+    pub(crate) set: Option<OpenSet>,
 }
 
 impl Catalogs {
@@ -42,7 +44,7 @@ impl Catalogs {
             current.clone(),
             Place::main_of(&current.catalog),
         ];
-        Self { scopes, current, path }
+        Self { scopes, current, path, set: None }
     }
 
     /// One lake alone.
@@ -68,6 +70,7 @@ impl Catalogs {
             scopes: [scope].into_iter().chain(others).cloned().collect(),
             current: self.current.clone(),
             path: Self::homes(scope, schema).into_iter().chain(self.path.clone()).collect(),
+            set: self.set.clone(),
         }
     }
 
@@ -76,6 +79,7 @@ impl Catalogs {
         let mut catalogs = self.within(scope, schema);
         if !scope.is_temporary() {
             catalogs.path.truncate(2);
+            catalogs.set = None;
         }
         catalogs
     }

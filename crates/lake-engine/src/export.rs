@@ -63,7 +63,7 @@ async fn write_local(
 }
 
 /// An export could overwrite the lake's own files there, and DuckDB's cleanup would delete it.
-fn check_outside(lake: &Lake, path: &Path) -> Result<()> {
+pub(crate) fn check_outside(lake: &Lake, path: &Path) -> Result<()> {
     let real = as_url(path).map_or_else(|| real_path(path), real_folder)?;
     let is_catalog = real
         .to_string_lossy()

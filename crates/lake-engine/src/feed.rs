@@ -36,7 +36,7 @@ impl Reader {
     }
 }
 
-fn range(
+pub(crate) fn range(
     scope: &Scope,
     name: &TableName,
     from: Option<At>,

@@ -32,6 +32,8 @@
 //! - A [`Session`] is one connection's worth of SQL, with `BEGIN` and `COMMIT`.
 //! - Every write records its lineage. [`Reader::lineage`] gives the [`Graph`], [`Transaction::rebuild`]
 //!   brings derived tables up to date, and [`Transaction::require_checks`] gates a commit.
+//! - [`Sets`] are citable lists of table versions, each known by its [`ContentHash`], and
+//!   [`Lake::verify`] shows what was changed without a commit.
 //! - [`Maintenance`] flushes, compacts, expires and deletes, and [`Lake::backup`] copies.
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
@@ -46,6 +48,7 @@ mod add_files;
 mod amend;
 mod backup;
 mod catalogs;
+mod cells;
 mod checks;
 mod copies;
 mod credentials;
@@ -55,6 +58,7 @@ mod duties;
 mod error;
 mod export;
 mod feed;
+mod hash;
 mod import;
 mod inspect;
 mod keyed;
@@ -81,22 +85,27 @@ mod scan;
 mod scope;
 mod scratch;
 mod session;
+mod sets;
 mod settings;
 mod sql;
 mod storage;
+mod sync;
 pub mod text;
 mod transaction;
+mod verify;
 mod write;
 
 pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
 pub use backup::{Backup, BackupOptions};
+pub use cells::CellOptions;
 pub use checks::{CHECKS_SCHEMA, Check, CheckResult, Rule};
 pub use datafusion;
 pub use datafusion::arrow;
 pub use diff::DiffOptions;
 pub use error::{Error, Result};
 pub use feed::Report;
+pub use hash::ContentHash;
 pub use import::{ImportMode, Imported, find_files};
 pub use inspect::{
     ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo, TableSummary,
@@ -124,7 +133,13 @@ pub use restore::Restored;
 pub use retries::Retries;
 pub use rows::Rows;
 pub use session::{Outcome, RowCounts, Session};
+pub use sets::{
+    CodeFile, Member, MemberChange, OpenSet, Pin, SetCheck, SetEdit, SetVersion, SetWritten, Sets,
+    Tags, verify_set_export,
+};
 pub use sql::Statement;
 pub use storage::Secret;
+pub use sync::{Status, SyncOptions, Synced, SyncedFile};
 pub use transaction::{Commit, Transaction};
 pub use uuid::Uuid;
+pub use verify::{Problem, Sealed, Verification};

@@ -246,7 +246,7 @@ impl OpenOptions {
         }
     }
 
-    fn open_now(mut self, location: &Path) -> Result<Lake> {
+    pub(crate) fn open_now(mut self, location: &Path) -> Result<Lake> {
         let access = if self.read_only { Access::ReadOnly } else { Access::ReadWrite };
         let (given, mut url) = (self.data_path.as_deref(), None);
         let (data, catalog, options) = match self.parse(location)? {

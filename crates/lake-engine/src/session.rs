@@ -116,6 +116,11 @@ impl Session {
         self
     }
 
+    pub(crate) fn with_set(mut self, set: crate::OpenSet) -> Self {
+        self.settings.set = Some(set);
+        self
+    }
+
     /// Has each commit do as [`Transaction::require_checks`] says.
     pub fn require_checks(mut self, schema: impl Into<String>) -> Self {
         self.settings.duties.required_checks.insert(schema.into());

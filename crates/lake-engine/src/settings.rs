@@ -10,7 +10,7 @@ use crate::catalogs::Place;
 use crate::duties::Duties;
 use crate::names::CATALOG_NAME;
 use crate::storage::Storage;
-use crate::{At, Error, Lake, OpenOptions, ReadOptions, Result};
+use crate::{At, Error, Lake, OpenOptions, OpenSet, ReadOptions, Result};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
@@ -22,6 +22,8 @@ pub(crate) struct Settings {
     pub(crate) current: Place,
     /// What `ATTACH` opens lakes with.
     pub(crate) options: OpenOptions,
+    /// Whose members are read at their pinned versions.
+    pub(crate) set: Option<OpenSet>,
 }
 
 #[derive(Debug, Clone)]
@@ -46,6 +48,7 @@ impl Settings {
             attached: Vec::new(),
             current: Place::main_of(CATALOG_NAME),
             options: options.for_another_lake(),
+            set: None,
         }
     }
 }

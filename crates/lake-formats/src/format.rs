@@ -31,7 +31,7 @@ impl Format {
     }
 
     /// The format that a file's extension names, with any `.gz` after it set aside.
-    fn from_path(path: &Path) -> Option<Self> {
+    pub fn from_path(path: &Path) -> Option<Self> {
         Self::from_name(without_gz(path).extension()?.to_str()?)
     }
 

@@ -1,14 +1,12 @@
 //! A file that can be read more than once, whatever it came as.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-use lake_spec::{Error, ErrorKind, Result};
+use lake_spec::{Error, ErrorKind, Result, Sha256};
 use tempfile::TempPath;
-
-use crate::digest::{Hashed, Sha256};
 
 #[derive(Debug)]
 pub(crate) enum Input {
@@ -67,5 +65,16 @@ impl Input {
             Self::Unpacked(_, digest) => Ok(digest.clone()),
             _ => Ok(Sha256::of(self.open()?)?),
         }
+    }
+}
+
+/// A reader whose bytes are hashed on their way.
+struct Hashed<'a, R>(R, &'a mut Sha256);
+
+impl<R: Read> Read for Hashed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.update(&buffer[..count]);
+        Ok(count)
     }
 }

@@ -8,7 +8,6 @@
 //! All calls block. This crate is a part of `lake-engine`, which is the one to depend on.
 
 mod csv;
-mod digest;
 mod format;
 mod input;
 mod output;
@@ -18,7 +17,6 @@ mod text;
 mod xpt;
 
 pub use csv::CsvWriter;
-pub use digest::Sha256;
 pub use format::{Format, ReadOptions, WriteOptions};
 pub use output::FileWriter;
 pub use source::{Batches, Source};

@@ -14,10 +14,12 @@
 #[cfg(feature = "arrow")]
 pub mod arrow;
 pub mod calendar;
+mod canonical;
 mod cast;
 mod changes;
 mod column;
 mod conflict;
+mod digest;
 mod error;
 mod ids;
 mod key;
@@ -32,6 +34,7 @@ mod widening;
 
 pub use changes::{ChangeKind, ChangeMade, ChangesMade, Subject};
 pub use column::{Column, ColumnDefault, Comment};
+pub use digest::Sha256;
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
 pub use key::EncryptionKey;

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
-use lake_spec::{Column, Error, ErrorKind, FileId, Result, SnapshotId, TableId};
+use lake_spec::{Column, Error, ErrorKind, FileId, Result, SnapshotId, TableId, quote_name};
 
 use super::stats::TableStats;
 use super::writer::Writer;
@@ -57,6 +57,7 @@ impl<'a> Writer<'a> {
         row: &FileRow,
     ) -> Result<()> {
         let (id, stats) = (row.id, file.stats_in(now));
+        self.notes.files.push((id.0, file.sha256.clone()));
         for (value, index) in
             file.partition.iter().zip(0_i64..).filter(|_| row.partition_id.is_some())
         {
@@ -144,7 +145,9 @@ impl<'a> Writer<'a> {
         let mut ids = self.stats_of(table)?.add(columns, counts, &new.stats)..;
         new.rows.iter().try_for_each(|(row_id, values)| {
             let row_id = row_id.or_else(|| ids.next()).unwrap_or_default();
-            inlined::insert(self.db, &name, (row_id, self.snapshot.id), values, columns)
+            let row = inlined::new_row(row_id, self.snapshot.id, values, columns);
+            self.notes.inlined.add_inlined(table, &name, columns, &row);
+            self.db.insert(&quote_name(&name), &row)
         })
     }
 

@@ -248,6 +248,7 @@ impl Writer<'_> {
         let sql = format!(
             "UPDATE {table} SET end_snapshot = $1 WHERE end_snapshot IS NULL AND {condition} = $2"
         );
+        self.notes.ended.insert(table.into());
         self.db.execute(&sql, cells![self.snapshot.id, id])
     }
 }

@@ -62,6 +62,7 @@ impl Writer<'_> {
         file: &NewDeleteFile,
     ) -> Result<()> {
         let id = self.next_file_id();
+        self.notes.files.push((id, file.sha256.clone()));
         self.db.insert(
             "ducklake_delete_file",
             cells![
@@ -131,6 +132,9 @@ impl Writer<'_> {
             );
             return Err(Error::new(ErrorKind::Corrupt, message)
                 .hint("number the rows anew with CREATE OR REPLACE TABLE t AS FROM t"));
+        }
+        for row_id in row_ids {
+            self.notes.inlined.end_inlined(table, [*row_id, begin.0, self.snapshot.id.0]);
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ use uuid::Uuid;
 pub(crate) use self::stats::forget as forget_stats;
 use self::writer::Writer;
 use crate::backend::Backend;
+use crate::chain::{Journal, Recording};
 use crate::events::Recorder;
 use crate::{
     Address, Catalog, Change, ChangeSet, NewDeleteFile, Options, Snapshot, SnapshotRecord, State,
@@ -153,7 +154,12 @@ fn check_attribution(options: &Options, base: &State, commit: &Commit<'_>) -> Re
         let value = match (table, both.iter().find_map(|objects| change.schema(objects))) {
             (Some(table), _) => options.of_table(KEY, table),
             (None, Some(schema)) => options.of_schema(KEY, schema),
-            (None, None) if matches!(change, Change::Expire(_) | Change::DeleteFiles(_)) => {
+            (None, None)
+                if matches!(
+                    change,
+                    Change::Expire(_) | Change::DeleteFiles(_) | Change::Cite(_) | Change::Seal(_)
+                ) =>
+            {
                 options.of_lake(KEY)
             }
             (None, None) => None,
@@ -202,15 +208,19 @@ fn write(
 ) -> Result<Committed> {
     // Time travel cannot tell two snapshots of one instant apart.
     let time = (commit.clock)().max(Time(head.time.0.saturating_add(1)));
+    let journal = Journal::open(db, options, &head, commit.changes)?;
+    let mut recording = Recording::new(db);
+    let db = &mut recording;
     let mut writer = Writer::new(db, head, time, commit);
     let needs_snapshot = commit.changes.changes().iter().any(Change::needs_snapshot);
     let record = needs_snapshot.then(|| writer.write()).transpose()?;
-    let ids = writer.ids;
+    let (ids, notes) = (writer.ids, writer.notes);
 
     layout::extend(db, options)?;
     steps::write(db, options, commit.changes, record.as_ref().map(|record| record.snapshot.id))?;
-    let after_snapshot = record.as_ref().map_or(head.id, |record| record.snapshot.id);
-    let mut events = Recorder { time, after_snapshot, info: commit.info, recorded: Vec::new() };
+    let last = record.as_ref().map_or(head, |record| record.snapshot);
+    let mut events =
+        Recorder { time, after_snapshot: last.id, info: commit.info, recorded: Vec::new() };
     update_settings(db, options, commit, &mut events)?;
     // A move is no news to whoever made it.
     events.recorded.clear();
@@ -220,9 +230,12 @@ fn write(
             Change::Amend(amendment) => amendment.write(db, &mut events)?,
             Change::Expire(ids) => maintenance::expire(db, ids, &mut events)?,
             Change::DeleteFiles(deletion) => deletion.write(db, &mut events)?,
+            Change::Cite(citing) => citing.write(db, &mut events)?,
+            Change::Seal(seal) => seal.write(db, &mut events)?,
             _ => {}
         }
     }
+    journal.close(recording, notes, &last, commit.changes)?;
     Ok(Committed { record, events: events.recorded })
 }
 

@@ -6,6 +6,7 @@ use lake_spec::{ChangeKind, ChangesMade, Result, SnapshotId, Subject, TableId, T
 
 use super::stats::TableStats;
 use crate::backend::{Backend, cells};
+use crate::chain::Notes;
 use crate::{
     Change, ChangeSet, Commit, CommitInfo, MappedField, Removal, Snapshot, SnapshotRecord, Source,
 };
@@ -23,6 +24,7 @@ pub(super) struct Writer<'a> {
     pub(super) stats: BTreeMap<TableId, TableStats>,
     /// Where each table's new inlined rows go.
     pub(super) inlined_tables: HashMap<TableId, String>,
+    pub(super) notes: Notes,
 }
 
 impl<'a> Writer<'a> {
@@ -42,6 +44,7 @@ impl<'a> Writer<'a> {
             mappings: Vec::new(),
             stats: BTreeMap::new(),
             inlined_tables: HashMap::new(),
+            notes: Notes::default(),
         }
     }
 
@@ -77,7 +80,9 @@ impl<'a> Writer<'a> {
                 Change::SetOption(_)
                 | Change::Amend(_)
                 | Change::Expire(_)
-                | Change::DeleteFiles(_) => Ok(()),
+                | Change::DeleteFiles(_)
+                | Change::Cite(_)
+                | Change::Seal(_) => Ok(()),
             }?;
         }
         std::mem::take(&mut self.stats)
@@ -200,7 +205,9 @@ pub(super) fn changes_made(
             Change::SetOption(_)
             | Change::Amend(_)
             | Change::Expire(_)
-            | Change::DeleteFiles(_) => continue,
+            | Change::DeleteFiles(_)
+            | Change::Cite(_)
+            | Change::Seal(_) => continue,
         };
         made.add(kind, subject);
     }

@@ -1,13 +1,13 @@
 //! Removes snapshots, and all that only they could see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use lake_spec::{ChangeKind, FileId, Result, SnapshotId, Subject, TableId};
 
 use super::{note_rewrite, purge, release};
 use crate::backend::{Backend, cells};
 use crate::events::Recorder;
-use crate::{inlined, layout, snapshots, steps, vectors};
+use crate::{hashes, inlined, layout, sets, snapshots, steps, vectors};
 
 /// The tables with rows of a table's own. `ducklake_table` comes last, for the sake of its folder.
 const TABLE_PARTS: [&str; 12] = [
@@ -33,7 +33,7 @@ pub(super) fn unseen(table: &str) -> String {
     )
 }
 
-/// `ids` are in order. Those that have expired already are passed over, and so is the latest.
+/// `ids` are in order. Those that have expired already are passed over, and so are the latest and the pinned.
 pub(crate) fn expire(
     db: &mut dyn Backend,
     ids: &[SnapshotId],
@@ -41,6 +41,8 @@ pub(crate) fn expire(
 ) -> Result<()> {
     let mut records = snapshots::since(db, SnapshotId(-1))?;
     records.pop();
+    let pinned: HashSet<_> = sets::pins(db)?.iter().map(|pin| pin.snapshot).collect();
+    let ids = &ids.iter().copied().filter(|id| !pinned.contains(id)).collect::<Vec<_>>();
     records.retain(|record| ids.binary_search(&record.snapshot.id).is_ok());
     if records.is_empty() {
         return Ok(());
@@ -66,6 +68,7 @@ pub(crate) fn expire(
     remove_definitions(db)?;
     purge::inlined_values(db)?;
     steps::thin_out(db)?;
+    hashes::forget_all(db)?;
 
     let runs = records.chunk_by(|a, b| a.snapshot.id.0 + 1 == b.snapshot.id.0).map(|run| {
         match (run[0].snapshot.id, run[run.len() - 1].snapshot.id) {

@@ -17,8 +17,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
-    let rows =
-        global.reader().await?.export(&args.table, &args.file, &WriteOptions::default()).await?;
+    let options = WriteOptions::default();
+    let rows = match global.open_set().await? {
+        Some(set) => set.export_table(&args.table, &args.file, &options).await?,
+        None => global.reader().await?.export(&args.table, &args.file, &options).await?,
+    };
     tell(format_args!("Wrote {} to {}", count(rows, "row"), text::shown(&args.file)));
     Ok(())
 }

@@ -16,6 +16,7 @@ mod expire;
 mod export;
 mod files;
 mod flush;
+mod hash;
 mod import;
 mod info;
 mod init;
@@ -26,8 +27,11 @@ mod option;
 mod reading;
 mod rebuild;
 mod restore;
+mod set;
 mod sql;
+mod sync;
 mod tables;
+mod verify;
 
 use crate::failure::{Failure, Result};
 use crate::global::Global;
@@ -39,6 +43,7 @@ pub(crate) enum Command {
     Sql(sql::Args),
     Import(import::Args),
     Export(export::Args),
+    Sync(sync::Args),
     Apply(apply::Args),
     /// Show where the lake is and how much it holds
     Info,
@@ -54,6 +59,8 @@ pub(crate) enum Command {
     Lineage(lineage::Args),
     Rebuild(rebuild::Args),
     Check(check::Args),
+    Set(set::Args),
+    Hash(hash::Args),
     Option(option::Args),
     Flush(flush::Args),
     Compact(compact::Args),
@@ -61,6 +68,7 @@ pub(crate) enum Command {
     Cleanup(cleanup::Args),
     Checkpoint(checkpoint::Args),
     Backup(backup::Args),
+    Verify(verify::Args),
     Completions(completions::Args),
 }
 
@@ -75,6 +83,15 @@ impl Command {
             && !matches!(&self, Self::Lineage(args) if args.prints_graph())
         {
             return Err(Failure::usage("that --format is for `lake lineage graph` alone"));
+        }
+        // Any other command would answer for the latest versions, as if they were the set's.
+        if global.set.is_some() && !matches!(self, Self::Sql(_) | Self::Export(_) | Self::Hash(_)) {
+            return Err(Failure::usage("--set is for sql, export and hash")
+                .hint("lake set show lists the snapshot of each member, which --at reads"));
+        }
+        if !global.sources.is_empty() && global.set.is_none() && !matches!(self, Self::Set(_)) {
+            return Err(Failure::usage("--source goes with --set, or with lake set")
+                .hint("in SQL, ATTACH another lake"));
         }
         match self {
             Self::Demo(args) => demo::run(global, args).await,
@@ -102,6 +119,10 @@ impl Command {
             Self::Cleanup(args) => cleanup::run(global, args).await,
             Self::Checkpoint(args) => checkpoint::run(global, args).await,
             Self::Backup(args) => backup::run(global, args).await,
+            Self::Sync(args) => sync::run(global, args).await,
+            Self::Set(args) => set::run(global, args).await,
+            Self::Hash(args) => hash::run(global, args).await,
+            Self::Verify(args) => verify::run(global, args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -109,16 +109,16 @@ impl Transaction {
         rows: impl Into<Rows>,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        self.apply_rows(table.into(), rows.into(), options, Vec::new()).await
+        self.apply_rows(table.into(), rows.into(), options, ("apply", Vec::new())).await
     }
 
-    /// `files` are those that the rows come from.
+    /// `kind` is that of the step, and `files` are those that the rows come from.
     async fn apply_rows(
         &mut self,
         name: TableName,
         rows: Rows,
         options: &ApplyOptions,
-        files: Vec<SourceFile>,
+        (kind, files): (&'static str, Vec<SourceFile>),
     ) -> Result<Applied> {
         let catalogs =
             if options.dry_run { self.catalogs().await } else { self.start_write().await }?;
@@ -145,7 +145,7 @@ impl Transaction {
                     _ => Requirement::Unchanged(table.id),
                 });
                 let rows = pending.edit(&table, edits, Repeats::AreAnError).await?.changed();
-                pending.note(&table, Draft::of_rows("apply", rows, files)).map(|()| None)?
+                pending.note(&table, Draft::of_rows(kind, rows, files)).map(|()| None)?
             }
             None => Some(preview::rows(&table, name, edits).await?),
         };
@@ -161,7 +161,18 @@ impl Transaction {
         read: &ReadOptions,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        let (name, path, read) = (table.into(), path.as_ref().to_owned(), read.clone());
+        self.apply_file_as("apply", table.into(), path.as_ref(), read, options).await
+    }
+
+    pub(crate) async fn apply_file_as(
+        &mut self,
+        kind: &'static str,
+        name: TableName,
+        path: &Path,
+        read: &ReadOptions,
+        options: &ApplyOptions,
+    ) -> Result<Applied> {
+        let (path, read) = (path.to_owned(), read.clone());
         let catalogs =
             if options.dry_run { self.catalogs().await } else { self.start_write().await }?;
         let (scope, local) = catalogs.find_relation(&name.0)?;
@@ -175,7 +186,7 @@ impl Transaction {
         };
         let (source, file) = blocking(open).await?;
         let rows = Rows::from_blocking(schema(&source.columns), self.end_write(source.batches()?));
-        let applied = self.apply_rows(name, rows, options, vec![file]).await;
+        let applied = self.apply_rows(name, rows, options, (kind, vec![file])).await;
         let mut applied = applied.map_err(|error| match error.kind() {
             crate::ErrorKind::InvalidInput | crate::ErrorKind::NotFound
                 if !error.message().starts_with("cannot read") =>

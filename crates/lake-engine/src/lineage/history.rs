@@ -19,7 +19,7 @@ pub struct Step {
     /// The table, by the name that it has now.
     pub table: String,
     /// `create`, `replace`, `insert`, `update`, `delete`, `merge`, `alter`, `import`, `append`, `apply`,
-    /// `restore`, `declared`, or, for the work of another program, `external` and `external definition`.
+    /// `sync`, `restore`, `declared`, or, for the work of another program, `external` and `external definition`.
     pub kind: String,
     /// How many rows it wrote or deleted.
     pub rows: Option<u64>,

@@ -118,6 +118,24 @@ impl Ledger {
         self.steps.get(&table).map_or(&[], Vec::as_slice)
     }
 
+    /// The last snapshot up to `at` of which it is not known that it left the table as it was.
+    pub(crate) fn last_possible_change(&self, table: &Table, at: SnapshotId) -> SnapshotId {
+        let steps = self.steps(table.uuid).iter().filter(|own| own.changes_table());
+        // Another program's commit may both flush and delete, which makes no step.
+        let writes = self.records.iter().filter(|record| {
+            record.changes.made_to(table.id).any(|kind| kind.is_insert() || kind.is_delete())
+        });
+        let all = (steps.map(|own| own.step.snapshot))
+            .chain(writes.map(|record| record.snapshot.id))
+            .chain(self.gaps.iter().map(|(_, last)| *last));
+        all.filter(|id| *id <= at).max().unwrap_or(at)
+    }
+
+    /// Whether one table has gone on from the other, or both from a third.
+    pub(crate) fn are_in_line(&self, one: Uuid, other: Uuid) -> bool {
+        self.line(one).last() == self.line(other).last()
+    }
+
     /// The steps of a table up to the last that `read`, of the step `by`, had behind it.
     pub(crate) fn seen(&self, by: &Recorded, read: &TableRead) -> &[Recorded] {
         let steps = self.steps(read.uuid);

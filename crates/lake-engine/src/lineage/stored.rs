@@ -228,9 +228,7 @@ impl Definition {
                 parts
             }
         };
-        let mut digest = lake_formats::Sha256::default();
-        digest.update(parts.join("\0").as_bytes());
-        Some(Self { kind, name, sha256: digest.finish() })
+        Some(Self { kind, name, sha256: lake_spec::Sha256::hex(parts.join("\0")) })
     }
 
     /// `view silver.current_ae`.

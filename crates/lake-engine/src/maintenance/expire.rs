@@ -1,5 +1,6 @@
 //! Expiring snapshots.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lake_catalog::Change;
@@ -19,7 +20,7 @@ pub(crate) enum Expiry {
 }
 
 impl Maintenance {
-    /// Removes for good the snapshots before the cutoff, but never the latest.
+    /// Removes for good the snapshots before the cutoff, but never the latest, nor one that a set cites.
     ///
     /// The default is the option `expire_older_than`; without it, none goes. Inlined values that no
     /// other snapshot has are erased. Such files are released, for [`Maintenance::delete_released_files`].
@@ -59,6 +60,17 @@ impl Maintenance {
                 }));
             }
         }
+        let mut spared = BTreeMap::<_, BTreeSet<_>>::new();
+        for pin in scope.lake.with_catalog(|catalog| catalog.pins()).await? {
+            if snapshots.iter().any(|snapshot| snapshot.id == pin.snapshot.0) {
+                spared.entry(pin.snapshot.0).or_default().insert(pin.name);
+            }
+        }
+        snapshots.retain(|snapshot| !spared.contains_key(&snapshot.id));
+        outcome.notes.extend(spared.into_iter().map(|(id, sets)| {
+            let sets: Vec<_> = sets.into_iter().collect();
+            format!("snapshot {id} stays, since the set {} cites it", sets.join(" and the set "))
+        }));
         if !snapshots.is_empty() && !self.dry_run {
             let ids: Arc<[_]> = snapshots.iter().map(|snapshot| SnapshotId(snapshot.id)).collect();
             let (own, expiring) = (scope.clone(), Arc::clone(&ids));

@@ -47,7 +47,7 @@ use crate::{Commit, Error, Result, TableName, Transaction};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Maintenance {
-    settings: Settings,
+    pub(crate) settings: Settings,
     /// The name of its lake in SQL.
     catalog: String,
     schema: Option<String>,
@@ -210,7 +210,7 @@ impl Maintenance {
         Ok(scope)
     }
 
-    async fn commit(
+    pub(crate) async fn commit(
         &self,
         changes: Vec<Change>,
         files: Vec<(String, Uncommitted)>,
@@ -247,6 +247,6 @@ impl Maintained<CheckpointStep> {
 }
 
 /// `1 file`, `2 files`.
-fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -140,6 +140,12 @@ impl Transaction {
         lake: &str,
         options: &RebuildOptions,
     ) -> Result<Vec<Rebuilt>> {
+        if self.settings.set.is_some() {
+            return Err(Error::invalid(
+                "a rebuild reads the latest versions, and not those of a set",
+            )
+            .with_hint("leave out --set"));
+        }
         let mut rebuilt: Vec<Rebuilt> = Vec::new();
         // A view or a macro that has changed may read a table that the plan has put later.
         for _ in 0..=self.writable(lake)?.scope.objects().tables.len() {

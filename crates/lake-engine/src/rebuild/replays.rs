@@ -26,7 +26,7 @@ fn what(step: &Recorded) -> String {
     let kind = match &*step.step.kind {
         Step::EXTERNAL => "change that another program made",
         Step::EXTERNAL_DEFINITION => "change of columns that another program made",
-        "apply" => "change by key",
+        "apply" | "sync" => "change by key",
         "alter" => "change of columns",
         "create" | "replace" if step.continued().is_none() => "build",
         other => other,

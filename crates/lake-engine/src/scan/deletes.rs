@@ -99,7 +99,7 @@ async fn read(file: &DeleteFile, storage: &Storage, deletes: &mut Deletes) -> Re
                 .ok_or_else(|| Error::corrupt("it is not a whole deletion vector"))?;
         return Ok(());
     }
-    let mut download = download.with_key(file.encryption_key.as_ref())?;
+    let mut download = download.checked(false).with_key(file.encryption_key.as_ref())?;
     let layout = download.layout().await?;
     let metadata = layout.reader_metadata();
     if layout.columns.len() <= POSITION_COLUMN {

@@ -81,6 +81,7 @@ pub(super) async fn read(request: Request, file: DataFile) -> Result<Batches> {
 async fn open(request: Request, file: DataFile) -> Result<Batches> {
     let object = request.lake.0.storage.locate(&file.path)?;
     let mut download = Download::new(object, file.size, file.footer_size)
+        .checked(file.mapping.is_some())
         .with_key(file.encryption_key.as_ref())?;
     let mut layout = download.layout().await?;
     file_columns::identify(&mut layout.columns, &file)?;

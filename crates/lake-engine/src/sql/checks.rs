@@ -14,7 +14,7 @@ use crate::scope::Scope;
 use crate::{CheckResult, Error, Result, TableName};
 
 /// Parses all of `sql` as one thing, so that no text can end it and go on as something else.
-fn parsed<T>(sql: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+pub(super) fn parsed<T>(sql: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let all = |tokens: Vec<_>| {
         let end = tokens
             .iter()
@@ -73,7 +73,8 @@ impl Planner {
         views.retain(|view| {
             named.is_empty() || named.iter().any(|name| same_name(&view.name, name))
         });
-        let (planner, mut results) = (Self { is_nested: true, ..self.clone() }, Vec::new());
+        let (planner, mut results) =
+            (Self { is_nested: true, ..self.clone() }.with_set(None), Vec::new());
         for view in views {
             let run = async {
                 let name = vec![scope.name.clone(), schema.into(), view.name.clone()];

@@ -75,6 +75,7 @@ pub(super) async fn run(
         recording: is_recorded.then(recording).map(Arc::new),
         is_nested: is_rehearsal,
         ..Planner::new(catalogs, gate, statement.params.clone(), now)
+            .with_set(transaction.settings.set.clone())
     };
     let (catalogs, mut outcome) = (&planner.catalogs, Outcome::default());
     match command {

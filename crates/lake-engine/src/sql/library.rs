@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use datafusion::physical_expr::PhysicalExpr;
 use lake_catalog::Table;
+use lake_spec::{Column, ColumnType};
 
-use super::bind::{Comparison, FeedRange, Keyed, Version};
-use super::planner::{Planned, Planner};
+use super::bind::{Binder, Comparison, FeedRange, Keyed, Version};
+use super::checks::parsed;
+use super::functions::{Typed, scalar};
+use super::planner::{Planned, Planner, STACK_SIZE};
 use super::syntax::Span;
 use super::syntax::ast::{Query, Source};
 use crate::scope::Scope;
@@ -13,8 +17,28 @@ use crate::{Result, TableName};
 
 /// All of a table or a view, with its label.
 pub(crate) async fn plan_all_of(scope: &Scope, name: &TableName) -> Result<Planned> {
-    let query = Query::all_of(Source::Table { name: name.0.clone(), at: None }, Span::default());
-    Planner::of(scope).query(query).await
+    Planner::of(scope).all_of(name).await
+}
+
+impl Planner {
+    pub(crate) async fn all_of(&self, name: &TableName) -> Result<Planned> {
+        let source = Source::Table { name: name.0.clone(), at: None };
+        self.query(Query::all_of(source, Span::default())).await
+    }
+}
+
+/// Blocks. A user's condition, ready to run on batches of these columns.
+pub(crate) fn compile_condition(
+    scope: &Scope,
+    columns: &[Column],
+    sql: &str,
+) -> Result<Arc<dyn PhysicalExpr>> {
+    stacker::grow(STACK_SIZE, || {
+        let (expr, planner) = (parsed(sql, |parser| parser.expr())?, Planner::of(scope));
+        let as_flag = |value: Typed| value.cast(&scalar(ColumnType::Boolean));
+        let bound = Binder::new(&planner).on_batches(&expr, columns, "this condition", as_flag);
+        bound.map(|(condition, _)| condition).map_err(|error| error.in_script(sql))
+    })
 }
 
 pub(crate) async fn plan_changes(range: FeedRange) -> Result<Planned> {

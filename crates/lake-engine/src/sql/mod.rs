@@ -42,7 +42,7 @@ pub(crate) use self::execute::execute;
 pub(crate) use self::files::flag;
 pub(crate) use self::functions::{add_interval, as_kernel, differences};
 pub(crate) use self::library::{
-    plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
+    compile_condition, plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
 };
 pub(crate) use self::planner::{Planned, Planner};
 pub(crate) use self::record::Renamed;

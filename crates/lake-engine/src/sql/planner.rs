@@ -10,7 +10,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use lake_spec::arrow::{Match, cast, labelled_schema};
-use lake_spec::{Column, ColumnType, Time};
+use lake_spec::{Column, ColumnType, TableId, Time};
 use parking_lot::Mutex;
 
 use super::bind::{Binder, Listing, Relation, Source, Traced, inherit_labels};
@@ -23,7 +23,7 @@ use crate::catalogs::Catalogs;
 use crate::rows::record_batch;
 use crate::scope::Scope;
 use crate::settings::FileGate;
-use crate::{Error, Params, Result, Rows, runtime};
+use crate::{Error, OpenSet, Params, Result, Rows, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
 pub(super) const STACK_SIZE: usize = 128 << 20;
@@ -99,6 +99,17 @@ impl Planner {
         Self::new(Catalogs::of(scope), gate, Params::new(), now)
     }
 
+    /// The same for what must depend on nothing outside the lake.
+    pub(crate) fn without_files(scope: &Scope) -> Self {
+        let gate = FileGate { is_open: false, storage: scope.lake.0.storage.clone() };
+        Self { files: Arc::new(Files::new(gate)), ..Self::of(scope) }
+    }
+
+    pub(crate) fn with_set(mut self, set: impl Into<Option<OpenSet>>) -> Self {
+        self.catalogs.set = set.into();
+        self
+    }
+
     /// Rows that are not those of a query.
     pub(super) async fn plan(
         &self,
@@ -128,20 +139,16 @@ impl Planner {
 
     /// A query whose rows go into columns that have types already, which a bare NULL takes on.
     pub(super) async fn source(&self, query: Query) -> Result<Planned> {
-        let label = match query.only_source() {
-            // All of a table keeps the table's own label too.
-            Some(ast::Source::Table { name, at: None }) => self
-                .catalogs
-                .find_relation(name)
-                .ok()
-                .and_then(|(scope, name)| scope.label_of(&name)),
-            _ => None,
-        };
         let bind = move |binder: &Binder| {
             let (relation, sources) = binder.bind(&query)?;
-            Ok((binder.traced(&relation.fields), relation, sources))
+            let label = match query.only_source() {
+                // All of a table keeps the table's own label too.
+                Some(ast::Source::Table { name, at: None }) => binder.label_of(name),
+                _ => None,
+            };
+            Ok((binder.traced(&relation.fields), label, relation, sources))
         };
-        let (traced, relation, sources) = self.bind(bind).await?;
+        let (traced, label, relation, sources) = self.bind(bind).await?;
         Ok(Planned { label, traced, ..self.planned(relation, sources) })
     }
 
@@ -178,6 +185,16 @@ impl Planned {
     pub(super) fn rename(&mut self, names: Vec<String>) {
         self.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
         inherit_labels(&mut self.columns, &self.sources);
+    }
+
+    /// Whether it depends on chance, on the time or on the session.
+    pub(crate) fn is_changing(&self) -> bool {
+        self.traced.is_changing
+    }
+
+    /// Those that it reads without naming a snapshot, of whichever lake.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = TableId> {
+        self.sources.iter().filter_map(|source| source.table.as_ref()).map(|(_, table)| *table)
     }
 
     pub(crate) fn schema(&self) -> SchemaRef {

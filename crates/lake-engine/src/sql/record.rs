@@ -110,6 +110,9 @@ pub(super) async fn record(
     if traced.definitions.iter().any(|(lake, _)| lake == TEMPORARY_CATALOG) {
         obstacle = Some("uses a temporary view or macro");
     }
+    if traced.reads_set {
+        obstacle = Some("reads the members of a set");
+    }
     // A plain list of rows can be long, and needs no second look.
     let sql = text
         .sql

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use lake_formats::parquet::{Layout, explain};
-use lake_spec::EncryptionKey;
+use lake_spec::{EncryptionKey, Sha256};
 use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
@@ -17,9 +17,14 @@ use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::Object;
+use super::checksums::Checksums;
 use super::encryption::{self, Cipher};
 use crate::data_path::ID_KEY;
+use crate::maintenance::is_lake_name;
+use crate::runtime::blocking;
 use crate::{Error, ErrorKind, Result};
+
+const PIECE_BYTES: usize = 4 << 20;
 
 /// Reads ranges of a file whose size the catalog gave, so that no request has to ask for it.
 pub(crate) struct Download {
@@ -27,6 +32,9 @@ pub(crate) struct Download {
     size: u64,
     footer_size: Option<usize>,
     cipher: Option<Cipher>,
+    /// The name under which a lake would have written it, if its checksums count.
+    own_name: Option<String>,
+    checksums: Option<Checksums>,
     /// From a web server that serves no ranges.
     whole: OnceCell<Bytes>,
 }
@@ -38,6 +46,8 @@ impl Download {
             size: size.unsigned_abs(),
             footer_size: footer_size.and_then(|size| size.try_into().ok()),
             cipher: None,
+            own_name: None,
+            checksums: None,
             whole: OnceCell::new(),
         }
     }
@@ -47,9 +57,15 @@ impl Download {
         Ok(Self { cipher: key.map(Cipher::new).transpose()?, ..self })
     }
 
+    /// Has any checksums checked, unless it is a user's own file, which may be a copy of one of ours.
+    pub(crate) fn checked(self, is_registered: bool) -> Self {
+        let name = self.object.key.filename().filter(|name| !is_registered && is_lake_name(name));
+        Self { own_name: name.map(Into::into), ..self }
+    }
+
     /// The id of the lake that wrote it, encrypted or not.
     pub(crate) async fn lake_id(&mut self) -> Result<Option<Uuid>> {
-        if let Some(tail) = self.encrypted_tail().await? {
+        if let Some(tail) = self.tail(encryption::MAGIC).await? {
             return Ok(encryption::lake_id(&tail));
         }
         let metadata = self.layout().await?.reader_metadata();
@@ -63,11 +79,10 @@ impl Download {
         self.footer_size.map_or(64 << 10, |size| size.saturating_add(8))
     }
 
-    /// What stands in the footer's place, or `None` if the file is not encrypted.
-    async fn encrypted_tail(&self) -> Result<Option<Bytes>> {
+    /// What stands in the footer's place, or `None` if the file does not end in this word.
+    async fn tail(&self, magic: &[u8]) -> Result<Option<Bytes>> {
         let last = self.range(self.size.saturating_sub(self.tail_size() as u64)..self.size).await?;
-        let Some((known, length)) =
-            last.strip_suffix(encryption::MAGIC).and_then(<[u8]>::split_last_chunk)
+        let Some((known, length)) = last.strip_suffix(magic).and_then(<[u8]>::split_last_chunk)
         else {
             return Ok(None);
         };
@@ -96,6 +111,21 @@ impl Download {
 
     pub(crate) async fn all(&self) -> Result<Bytes> {
         self.range(0..self.size).await
+    }
+
+    /// That of all its bytes. `advance` is told of each piece.
+    pub(crate) async fn sha256(&self, advance: impl Fn(u64)) -> Result<String> {
+        let mut digest = Sha256::default();
+        for start in (0..self.size).step_by(PIECE_BYTES) {
+            let bytes = self.range(start..self.size.min(start + PIECE_BYTES as u64)).await?;
+            advance(bytes.len() as u64);
+            digest = blocking(move || {
+                digest.update(&bytes);
+                Ok::<_, Error>(digest)
+            })
+            .await?;
+        }
+        Ok(digest.finish())
     }
 
     pub(crate) async fn range(&self, range: Range<u64>) -> Result<Bytes> {
@@ -158,6 +188,12 @@ impl AsyncFileReader for Download {
         async move {
             let parts = self.ranges(&ranges).await.map_err(external)?;
             // With no page index, what is asked for is whole column chunks.
+            if let Some(checksums) = &self.checksums {
+                let mut chunks = ranges.iter().zip(&parts);
+                chunks
+                    .try_for_each(|(range, bytes)| checksums.check(range, bytes))
+                    .map_err(external)?;
+            }
             let Some(cipher) = &self.cipher else { return Ok(parts) };
             parts
                 .iter()
@@ -172,6 +208,15 @@ impl AsyncFileReader for Download {
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
         async move {
+            // Encryption has checks of its own.
+            if let (None, Some(name)) = (&self.cipher, &self.own_name)
+                && let Some(bytes) = self.tail(b"PAR1").await.map_err(external)?
+            {
+                Checksums::check_footer(&bytes, name).map_err(external)?;
+                let footer = ParquetMetaDataReader::decode_metadata(&bytes)?;
+                self.checksums = Checksums::of(&footer, name).map_err(external)?;
+                return Ok(Arc::new(footer));
+            }
             let Some(cipher) = &self.cipher else {
                 let (reader, size) = (
                     ParquetMetaDataReader::new().with_prefetch_hint(Some(self.tail_size())),
@@ -179,7 +224,7 @@ impl AsyncFileReader for Download {
                 );
                 return reader.load_and_finish(self, size).await.map(Arc::new);
             };
-            let tail = self.encrypted_tail().await.map_err(external)?;
+            let tail = self.tail(encryption::MAGIC).await.map_err(external)?;
             let tail = tail.ok_or_else(|| {
                 Error::corrupt(
                     "it is damaged, or not encrypted though the catalog has a key for it",

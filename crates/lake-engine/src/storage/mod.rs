@@ -1,6 +1,7 @@
 //! Data files in object stores. All their bytes pass through [`Download`] and [`Upload`].
 
 pub(crate) mod background;
+mod checksums;
 mod clouds;
 mod download;
 mod encryption;
@@ -22,6 +23,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use parking_lot::Mutex;
 
+pub(crate) use self::checksums::Summer;
 #[cfg(feature = "http")]
 pub(crate) use self::clouds::http::post_json;
 pub(crate) use self::download::Download;

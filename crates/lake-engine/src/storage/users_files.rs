@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use lake_formats::{Sha256, Source};
-use lake_spec::{Column, url_scheme};
+use lake_formats::Source;
+use lake_spec::{Column, Sha256, url_scheme};
 use object_store::ObjectStoreExt;
 
 use super::secret::kind_of;

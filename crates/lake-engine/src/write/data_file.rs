@@ -156,6 +156,7 @@ impl DataFileWriter {
             path: StoredPath::relative(file.path),
             record_count: self.record_count,
             size: file.size,
+            sha256: file.sha256,
             footer_size: file.footer_size,
             encryption_key: file.encryption_key,
             stats: self.stats.finish(),

@@ -50,6 +50,7 @@ impl DeleteList {
             is_deletion_vector: self.as_vector,
             delete_count: all.len().cast_signed(),
             size: file.size,
+            sha256: file.sha256,
             footer_size: file.footer_size,
             encryption_key: file.encryption_key,
             partial_max: self.is_dated().then_some(snapshot),

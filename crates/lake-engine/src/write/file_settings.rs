@@ -6,14 +6,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use lake_catalog::Table;
 use lake_formats::parquet::{Encoder, Purpose, properties};
-use lake_spec::{Column, EncryptionKey};
+use lake_spec::{Column, EncryptionKey, Sha256, file_name};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 
 use crate::data_path::ID_KEY;
 use crate::runtime::blocking;
 use crate::scope::Scope;
-use crate::storage::{Claim, Sealer, Uncommitted, Upload};
+use crate::storage::{Claim, Sealer, Summer, Uncommitted, Upload};
 use crate::{Error, Lake, Result};
 
 pub(super) struct FileSettings {
@@ -73,7 +73,7 @@ impl FileSettings {
             folders.matches('/').count(),
             self.claim.clone(),
         )?;
-        Ok(NewObject { path, full_path, upload })
+        Ok(NewObject { path, full_path, upload, digest: Sha256::default() })
     }
 
     pub(super) fn start_parquet(
@@ -84,9 +84,12 @@ impl FileSettings {
     ) -> Result<NewParquet> {
         let encoder =
             Encoder::new(Vec::new(), columns, Purpose::DataFile, self.properties.clone())?;
-        let sealer =
-            self.is_encrypted.then(|| Sealer::new(self.lake.0.data.lake_id)).transpose()?;
-        Ok(NewParquet { encoder, sealer, object: self.start(folders, ending)? })
+        let object = self.start(folders, ending)?;
+        let guard = match self.is_encrypted {
+            true => Guard::Encryption(Box::new(Sealer::new(self.lake.0.data.lake_id)?)),
+            false => Guard::Checksums(Summer::new(file_name(&object.path))),
+        };
+        Ok(NewParquet { encoder, guard, object })
     }
 }
 
@@ -95,6 +98,7 @@ pub(super) struct NewObject {
     path: String,
     full_path: String,
     upload: Upload,
+    digest: Sha256,
 }
 
 /// A file that would survive a loss of power.
@@ -102,6 +106,7 @@ pub(super) struct Durable {
     /// Below the table's folder.
     pub(super) path: String,
     pub(super) size: i64,
+    pub(super) sha256: String,
     pub(super) footer_size: i64,
     pub(super) encryption_key: Option<EncryptionKey>,
     pub(super) guard: Uncommitted,
@@ -109,6 +114,7 @@ pub(super) struct Durable {
 
 impl NewObject {
     async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.digest.update(&bytes);
         self.upload.write(bytes).await.map_err(|error| blame(error, &self.full_path))
     }
 
@@ -116,7 +122,14 @@ impl NewObject {
         self.write(last_bytes).await?;
         let (size, guard) =
             self.upload.finish().await.map_err(|error| blame(error, &self.full_path))?;
-        Ok(Durable { path: self.path, size, footer_size: 0, encryption_key: None, guard })
+        Ok(Durable {
+            path: self.path,
+            size,
+            sha256: self.digest.finish(),
+            footer_size: 0,
+            encryption_key: None,
+            guard,
+        })
     }
 }
 
@@ -124,9 +137,15 @@ fn blame(error: Error, path: &str) -> Error {
     error.context(format!("cannot write {path}"))
 }
 
+/// What has a reader notice damage.
+enum Guard {
+    Checksums(Summer),
+    Encryption(Box<Sealer>),
+}
+
 pub(super) struct NewParquet {
     encoder: Encoder<Vec<u8>>,
-    sealer: Option<Sealer>,
+    guard: Guard,
     object: NewObject,
 }
 
@@ -137,27 +156,45 @@ impl NewParquet {
 
     pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.encoder.write(batch)?;
+        self.pass_on(false).await
+    }
+
+    async fn pass_on(&mut self, is_last: bool) -> Result<()> {
+        self.encoder.flush(is_last)?;
         let plain = std::mem::take(self.encoder.output());
-        let bytes = match &mut self.sealer {
-            Some(sealer) => sealer.pages(plain)?,
-            None => plain,
+        let bytes = match &mut self.guard {
+            Guard::Checksums(summer) => {
+                summer.add(&plain, self.encoder.row_groups()).map(|()| plain)?
+            }
+            Guard::Encryption(sealer) => sealer.pages(plain)?,
         };
         self.object.write(bytes).await
     }
 
     pub(super) async fn finish(mut self) -> Result<(Durable, ParquetMetaData)> {
+        self.pass_on(true).await?;
+        if let Guard::Checksums(summer) = &self.guard {
+            self.encoder.add_metadata(summer.pair());
+        }
         let footer = self.encoder.finish()?;
-        let plain = std::mem::take(self.encoder.output());
-        let (last_bytes, encryption_key) = match self.sealer {
-            Some(mut sealer) => (sealer.finish(plain, &footer)?, Some(sealer.key)),
-            None => (plain, None),
+        let mut plain = std::mem::take(self.encoder.output());
+        let (last_bytes, encryption_key) = match self.guard {
+            Guard::Checksums(summer) => {
+                let end = plain.len().saturating_sub(8);
+                let start = end.saturating_sub(footer_size(&plain) as usize);
+                summer.finish(&mut plain[start..end]).map(|()| (plain, None))?
+            }
+            Guard::Encryption(mut sealer) => (sealer.finish(plain, &footer)?, Some(sealer.key)),
         };
-        let length =
-            last_bytes.last_chunk::<8>().and_then(|trailer| trailer.first_chunk().copied());
-        let footer_size = u32::from_le_bytes(length.unwrap_or_default()).into();
+        let footer_size = footer_size(&last_bytes).into();
         Ok((
             Durable { footer_size, encryption_key, ..self.object.finish(last_bytes).await? },
             footer,
         ))
     }
+}
+
+fn footer_size(last_bytes: &[u8]) -> u32 {
+    let length = last_bytes.last_chunk::<8>().and_then(|trailer| trailer.first_chunk().copied());
+    u32::from_le_bytes(length.unwrap_or_default())
 }

@@ -11,7 +11,7 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{BrotliLevel, Compression, GzipLevel, Type, ZstdLevel};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{KeyValue, ParquetMetaData, RowGroupMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 
 use super::interval::encode_intervals;
@@ -129,6 +129,24 @@ impl<W: Write + Send> Encoder<W> {
     /// Where the bytes go. A buffer may be emptied at any time.
     pub fn output(&mut self) -> &mut W {
         self.writer.inner_mut()
+    }
+
+    /// Hands all finished row groups to the output, and with `is_last` the unfinished one too.
+    pub fn flush(&mut self, is_last: bool) -> Result<()> {
+        if is_last {
+            self.writer.flush().map_err(failed)?;
+        }
+        Ok(self.writer.sync()?)
+    }
+
+    /// Those that are finished.
+    pub fn row_groups(&self) -> &[RowGroupMetaData] {
+        self.writer.flushed_row_groups()
+    }
+
+    /// Adds a pair to the footer.
+    pub fn add_metadata(&mut self, pair: KeyValue) {
+        self.writer.append_key_value_metadata(pair);
     }
 
     /// Writes the last rows and the footer.

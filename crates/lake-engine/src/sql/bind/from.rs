@@ -104,16 +104,28 @@ impl Binder<'_> {
         // The text of a view or a macro is today's, and goes by today's names.
         let is_own_text = std::ptr::eq(env.catalogs, &self.planner.catalogs);
         let renamed = self.planner.recording.as_ref().filter(|_| at.is_none() && is_own_text);
-        let (scope, known, renamed) = match renamed {
-            Some(recording) => recording.find_relation(env.catalogs, name)?,
-            None => env.catalogs.find_relation(name).map(|(scope, name)| (scope, name, None))?,
+        let at = at.map(|at| self.snapshot(at, env)).transpose()?;
+        let member =
+            env.catalogs.set.as_ref().map(|set| set.find(env.catalogs, name, is_own_text, at));
+        let member = member.transpose()?.flatten();
+        let (scope, known, renamed) = match (&member, renamed) {
+            (Some((scope, name)), _) => {
+                self.trace_set();
+                (scope, name.clone(), None)
+            }
+            (None, Some(recording)) => recording.find_relation(env.catalogs, name)?,
+            (None, None) => {
+                env.catalogs.find_relation(name).map(|(scope, name)| (scope, name, None))?
+            }
         };
         let (mut scope, local) = (scope.clone(), renamed.map_or(&known, |renamed| &renamed.now));
         if let Some(at) = at {
-            scope = scope.at(self.snapshot(at, env)?)?;
+            scope = scope.at(at)?;
         }
+        let own_name =
+            name.last().filter(|_| member.is_some()).map_or(known.name(), String::as_str);
         let full_name =
-            vec![scope.name.clone(), scope.schema_name_of(&known)?.into(), known.name().into()];
+            vec![scope.name.clone(), scope.schema_name_of(&known)?.into(), own_name.into()];
         if let Some(view) = scope.find_view(local) {
             let name = stored::full_name(&scope.name_in(view.schema_id, &view.name));
             self.trace_definition(&scope, DefinitionKind::View, name);
@@ -125,7 +137,7 @@ impl Binder<'_> {
             (Ok(table), _) => {
                 self.note_source(
                     &table.columns,
-                    at.is_none().then(|| (scope.name.clone(), table.id)),
+                    (at.is_none() && member.is_none()).then(|| (scope.name.clone(), table.id)),
                     env,
                 );
                 let (mut rows, []) = self.scan_table_with(&scope, table, None, [])?;
@@ -153,6 +165,17 @@ impl Binder<'_> {
                 ))
             }
             (Err(error), _) => Err(error),
+        }
+    }
+
+    /// That of the table or the view that a statement's own text calls `name`.
+    pub(crate) fn label_of(&self, name: &[String]) -> Option<String> {
+        let catalogs = &self.planner.catalogs;
+        match catalogs.set.as_ref().and_then(|set| set.find(catalogs, name, true, None).ok()?) {
+            Some((scope, name)) => scope.label_of(&name),
+            None => {
+                catalogs.find_relation(name).ok().and_then(|(scope, name)| scope.label_of(&name))
+            }
         }
     }
 

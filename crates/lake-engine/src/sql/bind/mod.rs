@@ -254,14 +254,27 @@ impl<'a> Binder<'a> {
         expr: &ast::Expr,
         columns: &[Column],
     ) -> Result<(Arc<dyn PhysicalExpr>, Column)> {
+        self.on_batches(expr, columns, "a sort key", |key| Ok(key.sort_key()))
+    }
+
+    /// An expression of `clause`, as `finish` leaves it, ready to run on batches of these columns.
+    pub(super) fn on_batches(
+        &self,
+        expr: &ast::Expr,
+        columns: &[Column],
+        clause: &'static str,
+        finish: impl FnOnce(Typed) -> Result<Typed>,
+    ) -> Result<(Arc<dyn PhysicalExpr>, Column)> {
         let input = self.scan_values(columns, &[])?;
         let frame = Frame::new(None, &input);
         let env = Env { frame: Some(&frame), ..Env::new(&self.planner.catalogs) };
-        let key = self.expr(expr, env.clause("a sort key", Stage::Rows))?.sort_key();
+        let value = finish(self.expr(expr, env.clause(clause, Stage::Rows))?)?;
         if !frame.derived.borrow().is_empty() {
-            return Err(Error::invalid("a subquery cannot be used in a sort key").at(expr.span));
+            return Err(
+                Error::invalid(format!("a subquery cannot be used in {clause}")).at(expr.span)
+            );
         }
-        Ok((key.compile(input.plan.schema().as_ref().clone())?, key.ty))
+        Ok((value.compile(input.plan.schema().as_ref().clone())?, value.ty))
     }
 
     /// A name for a column or a scan that no other has.

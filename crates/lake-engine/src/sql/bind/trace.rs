@@ -41,6 +41,8 @@ pub(crate) struct Traced {
     pub(crate) indirect: Vec<(Origin, EdgeKind)>,
     /// Whether it depends on chance, on the time or on the session.
     pub(crate) is_changing: bool,
+    /// Whether a name in it stands for a member of a set, which its text does not show.
+    pub(crate) reads_set: bool,
 }
 
 #[derive(Default)]
@@ -232,6 +234,10 @@ impl Binder<'_> {
                 .for_each(|(own, field)| own.1.clone_from(&field.name));
             tracer.read(read, fields)
         });
+    }
+
+    pub(super) fn trace_set(&self) {
+        self.tracing(|tracer| tracer.traced.reads_set = true);
     }
 
     pub(super) fn trace_files(

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, SHA256, digest};
 
 /// The SHA-256 of all that is written to it.
 #[derive(Clone)]
@@ -25,6 +25,18 @@ impl Sha256 {
         self.0.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// The 32 bytes of the digest of `bytes`.
+    pub fn raw(bytes: &[u8]) -> [u8; 32] {
+        digest(&SHA256, bytes).as_ref().first_chunk().copied().unwrap_or_default()
+    }
+
+    /// That of `bytes`, in hexadecimal.
+    pub fn hex(bytes: impl AsRef<[u8]>) -> String {
+        let mut digest = Self::default();
+        digest.update(bytes.as_ref());
+        digest.finish()
+    }
+
     /// That of all that `reader` has.
     pub fn of(mut reader: impl Read) -> io::Result<String> {
         let mut digest = Self::default();
@@ -41,16 +53,5 @@ impl Write for Sha256 {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// A reader whose bytes are hashed on their way.
-pub(crate) struct Hashed<'a, R>(pub(crate) R, pub(crate) &'a mut Sha256);
-
-impl<R: Read> Read for Hashed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.update(&buffer[..count]);
-        Ok(count)
     }
 }

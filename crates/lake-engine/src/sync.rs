@@ -1,0 +1,351 @@
+//! A folder of delivered files against the tables that were loaded from it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lake_catalog::{Requirement, Table};
+use lake_formats::Source;
+use lake_spec::arrow::schema;
+use lake_spec::{Column, same_name, sql_name};
+
+use crate::lineage::{Ledger, Recorded};
+use crate::names::unknown;
+use crate::runtime::blocking;
+use crate::scope::Scope;
+use crate::storage::as_url;
+use crate::text::shown;
+use crate::{
+    ApplyMode, ApplyOptions, Error, Format, ImportMode, ReadOptions, Result, RowCounts, Rows,
+    TableName, Transaction, hash,
+};
+
+/// That of a step that has applied a delivered file by key.
+const KIND: &str = "sync";
+
+/// How to sync a folder.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SyncOptions {
+    /// Key columns, each for the table of that name or, with `None`, for all others. A changed file
+    /// with a key lands as row changes, and one without replaces its table.
+    pub by: Vec<(Option<String>, Vec<String>)>,
+    /// Only the files whose names match this pattern, such as `*.xpt`.
+    pub pattern: Option<String>,
+    /// How to read them.
+    pub read: ReadOptions,
+    /// Only says which files differ.
+    pub dry_run: bool,
+}
+
+/// How a file, or a member of a set, compares with what is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Status {
+    New,
+    Changed,
+    Unchanged,
+    /// A member that leaves its set.
+    Removed,
+    /// A member whose table is no more, and which stays as it is.
+    Gone,
+    /// A member whose table is pinned twice, and which stays as it is.
+    Ambiguous,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One file of a delivery.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SyncedFile {
+    /// Its path or URL.
+    pub path: PathBuf,
+    /// Its table.
+    pub table: TableName,
+    /// `New`, `Changed` or `Unchanged`.
+    pub status: Status,
+    /// For a file that was loaded whole, its number of rows.
+    pub rows: Option<u64>,
+    /// For one that was applied by key, what that changed.
+    pub counts: Option<RowCounts>,
+}
+
+/// What a sync did, or would do.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Synced {
+    /// By name.
+    pub files: Vec<SyncedFile>,
+    /// What was passed over, and how files were read.
+    pub notes: Vec<String>,
+}
+
+impl Transaction {
+    /// Brings the tables of a schema in line with the files of a folder, local or in an object store.
+    ///
+    /// Each file goes to the table of its name, in lower case. It is unchanged if it has the bytes of
+    /// the last delivery, or if the table has just its columns, rows and labels. Tables without a file stay.
+    pub async fn sync(
+        &mut self,
+        folder: impl AsRef<Path>,
+        schema: &str,
+        options: &SyncOptions,
+    ) -> Result<Synced> {
+        let (catalogs, mut synced) = (self.catalogs().await?, Synced::default());
+        let scope = catalogs.scope(&catalogs.current.catalog)?.clone();
+        let files = self.delivered(folder.as_ref(), options, &mut synced.notes).await?;
+        let own = scope.clone();
+        let ledger = blocking(move || Ledger::load(&own)).await?;
+        for (name, path) in files {
+            let local = TableName::new(schema, &name);
+            let table = TableName(vec![scope.name.clone(), schema.into(), name.clone()]);
+            let keyed = |wanted: Option<&str>| {
+                options
+                    .by
+                    .iter()
+                    .find(|(own, _)| own.as_deref().map(lake_spec::fold).as_deref() == wanted)
+            };
+            let by = keyed(Some(&lake_spec::fold(&name))).or(keyed(None)).map(|(_, keys)| keys);
+            let mut file =
+                SyncedFile { path, table: local, status: Status::New, rows: None, counts: None };
+            let old = scope.find_table(&file.table)?;
+            let delivery = old.and_then(|old| last_delivery(&ledger, old));
+            let is_repeated = match delivery {
+                Some((sha256, _)) => {
+                    sha256
+                        == self.settings.files.storage.sha256(&file.path).await.map_err(
+                            |error| error.context(format!("cannot read {}", shown(&file.path))),
+                        )?
+                }
+                None => false,
+            };
+            match (old, by) {
+                _ if is_repeated => {
+                    file.status = Status::Unchanged;
+                    synced.notes.extend(delivery.and_then(|(_, since)| since).map(|step| {
+                        format!(
+                            "{} is as it was last delivered, so {} keeps what was changed {}",
+                            shown(&file.path),
+                            file.table,
+                            step.when()
+                        )
+                    }));
+                }
+                (Some(old), Some(by)) => {
+                    let source = self.open_delivered(&file.path, options, &old.columns).await?;
+                    let apply = ApplyOptions {
+                        dry_run: options.dry_run,
+                        ..ApplyOptions::new(ApplyMode::Mirror, by)
+                    };
+                    self.sync_by_key(
+                        &mut file,
+                        (&table, old),
+                        &source,
+                        &apply,
+                        &options.read,
+                        &mut synced.notes,
+                    )
+                    .await?;
+                }
+                (Some(old), None) => {
+                    let source = self.open_delivered(&file.path, options, &[]).await?;
+                    let is_same = has_same(&scope, &ledger, old, source).await?;
+                    file.status = if is_same { Status::Unchanged } else { Status::Changed };
+                }
+                (None, _) if options.dry_run => {
+                    drop(self.open_delivered(&file.path, options, &[]).await?)
+                }
+                (None, _) => {}
+            }
+            if file.status != Status::Unchanged && file.counts.is_none() && !options.dry_run {
+                let mode = if file.status == Status::New {
+                    ImportMode::Create
+                } else {
+                    ImportMode::Replace
+                };
+                let imported = self.import(&file.path, &table, mode, &options.read).await?;
+                synced.notes.extend(imported.notes);
+                file.rows = Some(imported.rows);
+            }
+            synced.files.push(file);
+        }
+        // Or the commit could leave a table that is not as its file, and say that it is.
+        if !options.dry_run && synced.files.iter().any(|file| file.status != Status::Unchanged) {
+            let changes = self.writable(&scope.name)?.scope.changes_mut();
+            for file in synced.files.iter().filter(|file| file.status == Status::Unchanged) {
+                changes.require(Requirement::Unchanged(scope.table(&file.table)?.id));
+            }
+        }
+        Ok(synced)
+    }
+
+    /// The name of each table, and its file.
+    async fn delivered(
+        &self,
+        folder: &Path,
+        options: &SyncOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<(String, PathBuf)>> {
+        self.settings.files.check_open()?;
+        let pattern = options.pattern.as_deref().unwrap_or("*");
+        let pattern = glob::Pattern::new(pattern)
+            .map_err(|error| Error::invalid(format!("{pattern} is no valid pattern: {error}")))?;
+        let mut paths = list(&self.settings.files.storage, folder)
+            .await
+            .map_err(|error| error.context(format!("cannot list {}", shown(folder))))?;
+        paths.sort();
+        let mut files: Vec<(String, PathBuf)> = Vec::new();
+        for path in paths {
+            let own = path.file_name().unwrap_or_default().to_string_lossy();
+            if own.starts_with('.') || !pattern.matches(&own) {
+                continue;
+            }
+            if options.read.format.or(Format::from_path(&path)).is_none() {
+                notes.push(format!(
+                    "{own} was passed over, since its extension names no known format"
+                ));
+                continue;
+            }
+            let name = Format::file_stem(&path).to_lowercase();
+            if let Some((_, other)) = files.iter().find(|(other, _)| *other == name) {
+                return Err(Error::invalid(format!(
+                    "{} and {} would both become {}",
+                    shown(other),
+                    shown(&path),
+                    sql_name(&name)
+                ))
+                .with_hint("remove one, or choose among them with --pattern"));
+            }
+            files.push((name, path));
+        }
+        if files.is_empty() {
+            return Err(Error::not_found(format!("{} has no file to load", shown(folder)))
+                .with_hint("its own .csv, .tsv, .parquet and .xpt files count, and not those in folders below it"));
+        }
+        for name in options.by.iter().filter_map(|(name, _)| name.as_ref()) {
+            if !files.iter().any(|(own, _)| same_name(own, name)) {
+                let known = files.iter().map(|(own, _)| (own.clone(), own.clone()));
+                return Err(unknown(
+                    format!("file for {name}, which is given a key"),
+                    name,
+                    known.collect(),
+                ));
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    async fn open_delivered(
+        &self,
+        path: &Path,
+        options: &SyncOptions,
+        expected: &[Column],
+    ) -> Result<Source> {
+        let (gate, path, read, expected) =
+            (self.settings.files.clone(), path.to_owned(), options.read.clone(), expected.to_vec());
+        blocking(move || gate.open(&path, &read, &expected)).await
+    }
+
+    async fn sync_by_key(
+        &mut self,
+        file: &mut SyncedFile,
+        (table, old): (&TableName, &Table),
+        source: &Source,
+        apply: &ApplyOptions,
+        read: &ReadOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        let lacking = |all: &[Column], among: &[Column]| {
+            all.iter()
+                .find(|own| !among.iter().any(|other| same_name(&own.name, &other.name)))
+                .map(|own| sql_name(&own.name))
+        };
+        let difference = (lacking(&source.columns, &old.columns)
+            .map(|name| format!("has the new column {name}")))
+        .or(lacking(&old.columns, &source.columns).map(|name| format!("lacks the column {name}")));
+        if let Some(difference) = difference {
+            return Err(Error::invalid(format!("{} {difference}, and so cannot land in {} as row changes", shown(&file.path), file.table))
+                .with_hint("change the table's columns first with ALTER TABLE, or sync this file without a key"));
+        }
+        let applied = self.apply_file_as(KIND, table.clone(), &file.path, read, apply).await?;
+        let labels = new_labels(old, source);
+        let is_same = applied.counts.changed() == 0 && labels.is_empty();
+        (file.status, file.counts) =
+            (if is_same { Status::Unchanged } else { Status::Changed }, Some(applied.counts));
+        notes.extend(applied.notes.into_iter().filter(|_| !is_same));
+        for (column, text) in labels.into_iter().filter(|_| !apply.dry_run) {
+            let (pending, name) = self.start_writing_to(table, false).await?;
+            pending.comment(&name, column, Some(text.into()))?;
+            self.end_write(());
+        }
+        Ok(())
+    }
+}
+
+async fn list(storage: &crate::storage::Storage, folder: &Path) -> Result<Vec<PathBuf>> {
+    let Some(url) = as_url(folder) else {
+        let folder = folder.to_owned();
+        let paths = blocking(move || {
+            folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()
+        });
+        return Ok(paths.await?.into_iter().filter(|path| !path.is_dir()).collect());
+    };
+    crate::storage::check_has_no_credentials(url)?;
+    let url = format!("{}/", url.trim_end_matches('/'));
+    let paths = storage.list(&url).await?.into_iter().map(|found| found.path);
+    Ok(paths
+        .filter(|path| path.strip_prefix(&url).is_some_and(|name| !name.contains('/')))
+        .map(PathBuf::from)
+        .collect())
+}
+
+/// The SHA-256 of the last file that gave a table all its rows, and the last change to it since.
+fn last_delivery<'a>(ledger: &'a Ledger, table: &Table) -> Option<(&'a str, Option<&'a Recorded>)> {
+    let chain = ledger.chain(ledger.steps(table.uuid));
+    let is_delivery = |own: &&Recorded| {
+        own.step.kind == KIND || (own.step.kind == "import" && own.lineage.created.is_some())
+    };
+    let (delivery, later) = chain[chain.iter().rposition(is_delivery)?..].split_first()?;
+    Some((
+        delivery.lineage.files().next()?.sha256.as_deref()?,
+        later.iter().copied().rfind(|own| own.changes_table()),
+    ))
+}
+
+/// The labels that a file brings and its table lacks, each with its column unless it is the table's.
+fn new_labels<'a>(table: &Table, source: &'a Source) -> Vec<(Option<&'a str>, &'a str)> {
+    let own = source.label.as_deref().filter(|label| table.comment.as_deref() != Some(label));
+    let of_columns = source.columns.iter().filter_map(|column| {
+        let (label, old) = (
+            column.comment.text()?,
+            table.columns.iter().find(|old| same_name(&old.name, &column.name))?,
+        );
+        (old.comment.text() != Some(label)).then_some((Some(column.name.as_str()), label))
+    });
+    own.map(|label| (None, label)).into_iter().chain(of_columns).collect()
+}
+
+/// Whether a replace would leave a table as it is.
+async fn has_same(
+    scope: &Scope,
+    ledger: &Ledger,
+    table: &Arc<Table>,
+    source: Source,
+) -> Result<bool> {
+    if !new_labels(table, &source).is_empty() {
+        return Ok(false);
+    }
+    let name = scope.name_of(table);
+    let stored = match scope.changes.changes().is_empty() && scope.deleted.is_empty() {
+        true => hash::of_relation(scope, &name, Some(ledger)).await,
+        false => hash::compute(scope, &name).await,
+    };
+    let rows = Rows::from_blocking(schema(&source.columns), source.batches()?);
+    Ok(stored? == hash::of_rows(source.columns.clone(), rows, &scope.lake.0.options.memory).await?)
+}
