@@ -8,7 +8,8 @@ use crate::support::Cli;
 
 const BEHAVIOUR: &str = "added_files:: alter:: amendments:: change_feed:: conflicts:: definitions:: diff:: edits:: \
                          expiry:: fleet:: keyed:: labels:: lineage::lasting::expiry checks::a_gate rebuild::changes_in_place_are layout:: maintenance:: options:: restore:: transactions:: \
-                         pruning::the_catalog_query pruning::statistics_that pruning::a_large_write pruning::no_filter";
+                         pruning::the_catalog_query pruning::statistics_that pruning::a_large_write pruning::no_filter \
+                         hashes::a_kept sets::edits::expiry_spares sets::edits::writers_that verify::maintenance_expiry verify::findings";
 
 /// These look into a SQLite file or at the local disk, or stand in for one.
 const LOCAL_ONLY: &str = "expired_inlined_values_are_gone an_erased_value_is_in_no_folders a_commit_waits_out_a_lock \
@@ -62,8 +63,8 @@ fn run(on: &str, tests: &[&str], left_out: &[&str]) {
 #[test]
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 fn on_postgres_with_s3() {
-    let with_duckdb = "demo::the_clinical_flow pilot::duckdb_returns histories:: interop::duckdb_reads_every interop::the_engines_take";
-    run("postgres s3", &[BEHAVIOUR, with_duckdb, "processes::"], &[]);
+    let with_duckdb = "verify::duckdbs hashes::it_depends demo::the_clinical_flow pilot::duckdb_returns histories:: interop::duckdb_reads_every interop::the_engines_take";
+    run("postgres s3", &[BEHAVIOUR, with_duckdb, "processes:: verify::each_edit"], &[]);
 }
 
 #[test]

@@ -28,6 +28,8 @@ struct History<'a> {
     /// At each snapshot that has not expired.
     states: BTreeMap<i64, Table>,
     log: Vec<String>,
+    /// That leaves no record, and so is a finding for `verify`.
+    has_duckdb_expired: bool,
 }
 
 impl History<'_> {
@@ -83,8 +85,23 @@ impl History<'_> {
             (last + 1..=head)
                 .for_each(|id| drop(self.states.insert(id, self.writer.table.clone())));
             self.log.push(format!("-- at snapshot {head}"));
+            self.verify(number % 5 == 4).await?;
         }
         Ok(())
+    }
+
+    /// No step of either engine looks like tampering.
+    async fn verify(&mut self, seals: bool) -> Checked {
+        let (lake, accepts) = (&self.lake.lake, std::mem::take(&mut self.has_duckdb_expired));
+        let found = match seals || accepts {
+            true => {
+                lake.maintenance().message("Seal").seal(None, accepts).await.map(|own| own.before)
+            }
+            false => lake.verify(None).await,
+        };
+        let problems = found.map_err(|error| format!("verify failed: {error}"))?.problems;
+        let details = problems.into_iter().filter(|own| !accepts || own.kind == "catalog");
+        compare("we", "verify", details.map(|own| own.detail).collect(), Vec::new())
     }
 
     fn write_with_duckdb(&mut self, sql: &str) -> Checked {
@@ -285,8 +302,14 @@ async fn run(seed: u64, duck: &mut Option<DuckDb>) -> Checked {
     let lake = TestLake::new("").await;
     let duck = duck.get_or_insert_with(|| DuckDb::for_lake(&lake.deployment));
     duck.rows(&format!("{}; USE lake", lake.deployment.attach("lake")));
-    let mut history =
-        History { lake, duck, writer: Writer::new(seed), states: BTreeMap::new(), log: Vec::new() };
+    let mut history = History {
+        lake,
+        duck,
+        writer: Writer::new(seed),
+        states: BTreeMap::new(),
+        log: Vec::new(),
+        has_duckdb_expired: false,
+    };
     let outcome = async {
         history.write().await?;
         history.check().await

@@ -1,6 +1,6 @@
 //! A lake that holds each version of our own tables, keys and tags must open, whole, for ever.
 
-use crate::support::{TestLake, repository};
+use crate::support::{Cli, TestLake, assert_says, contents, copy_folder, repository};
 
 #[tokio::test]
 async fn version_1() {
@@ -96,4 +96,40 @@ async fn version_1_with_lineage() {
     assert_eq!(test.rows("FROM stale_tables()").await, [""; 0]);
     test.run("INSERT INTO a VALUES (4); CALL lake.rebuild()").await;
     assert_eq!(test.rows("FROM total ORDER BY n").await, ["0", "14"]);
+}
+
+/// `study` has the set `csr` of its own `ae` and `t`, and of `dm` in `raw`, which came by a sync. `ae` has changed since.
+#[tokio::test]
+async fn version_1_with_a_chain_a_set_and_its_export() {
+    // Computed in Python, as the manual defines it.
+    const CITATION: &str = "174f24210c1e3a31d597b07fdfbe4a5001de7ac02798fdd534f35af669ff7995";
+    const HEAD: &str = "6b7993524e8fea08d5934f075a2e195c9b6df11c0278bf760e111ee74cb7f88e";
+    let cli = Cli::empty();
+    copy_folder(&repository().join("tests/lakes/version-1-cited"), &cli.path(""));
+    assert_eq!(cli.csv(&["verify", "--strict"])[1], format!("head,10,{HEAD}"));
+    cli.ok(&["sql", "INSERT INTO t VALUES (99)"]);
+    for lake in ["raw", "study"] {
+        cli.ok(&["sql", "--lake", lake, "CREATE TABLE later (x INTEGER)"]);
+        cli.ok(&["expire", "--lake", lake, "--older-than", "0 seconds"]);
+        cli.ok(&["verify", "--lake", lake, "--strict"]);
+    }
+    cli.ok(&["verify", "--head", HEAD]);
+    for version in ["csr", "export"] {
+        assert_says(cli.ok(&["set", "verify", version]).err, &[CITATION]);
+    }
+    let sums = "SELECT (SELECT sum(range) FROM t), (SELECT sum(AGE) FROM ae), sum(AGE) FROM dm";
+    assert_eq!(cli.csv(&["sql", "--set", CITATION, sums])[1], "104,63,63");
+
+    cli.write("in/dm.csv", "USUBJID,AGE\n01,63\n02,\n");
+    cli.ok(&["sql", "--lake", "raw", "DELETE FROM dm"]);
+    let stored = contents(&cli.path("raw"));
+    assert_eq!(cli.csv(&["sync", "in", "--lake", "raw"])[1], "dm,unchanged");
+    assert_eq!(contents(&cli.path("raw")), stored);
+
+    // Its files have checksums.
+    let file = cli.path("study/data/main/t/ducklake-01a2bff7-45dc-70f3-8706-1b92d7da4742.parquet");
+    let mut bytes = std::fs::read(&file).unwrap();
+    bytes[40] ^= 1;
+    std::fs::write(file, bytes).unwrap();
+    assert_says(cli.fails(1, &["sql", "FROM t"]), &["checksum"]);
 }

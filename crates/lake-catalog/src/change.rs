@@ -47,6 +47,7 @@ pub enum Change {
     DeleteFiles(Deletion),
     Cite(Arc<Citing>),
     Seal(Arc<Seal>),
+    Deliver(Arc<[crate::Delivery]>),
 }
 
 impl Change {
@@ -73,6 +74,7 @@ impl Change {
             | Self::Expire(_)
             | Self::DeleteFiles(_)
             | Self::Cite(_)
+            | Self::Deliver(_)
             | Self::Seal(_) => None,
         }
     }
@@ -125,6 +127,7 @@ impl Change {
                 | Self::Expire(_)
                 | Self::DeleteFiles(_)
                 | Self::Cite(_)
+                | Self::Deliver(_)
                 | Self::Seal(_)
         )
     }
@@ -328,6 +331,7 @@ fn apply(objects: &mut Objects, change: &Change) {
         | Change::Expire(_)
         | Change::DeleteFiles(_)
         | Change::Cite(_)
+        | Change::Deliver(_)
         | Change::Seal(_) => {}
     }
 }

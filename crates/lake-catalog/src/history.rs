@@ -51,6 +51,14 @@ impl Catalog {
         self.read(|db| db.query(&sql, &[]))?.iter().map(name).collect()
     }
 
+    /// The snapshots that changed a table's columns, in order.
+    pub fn column_changes(&self, table: TableId) -> Result<Vec<SnapshotId>> {
+        let sql = "SELECT begin_snapshot FROM ducklake_column WHERE table_id = $1 UNION \
+                   SELECT end_snapshot FROM ducklake_column WHERE table_id = $1 AND end_snapshot IS NOT NULL ORDER BY 1";
+        let rows = self.read(|db| db.query(sql, cells![table]))?;
+        rows.iter().map(|row| row.get(0).map(SnapshotId)).collect()
+    }
+
     /// For each table, the last snapshot up to `last` that changed its rows or columns.
     ///
     /// With the table's id, that is its version. Maintenance and comments do not move it. Once that

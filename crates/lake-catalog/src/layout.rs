@@ -112,8 +112,8 @@ const SPEC_TABLES: [(&str, &str); 28] = [
 const EVENTS: &str = "lake_event";
 
 /// Any commit makes the first four. The others are made on first use.
-const OWN_TABLES: [(&str, &str); 12] = [
-    (chain::TABLE, "link_id link_hash:varchar body:varchar"),
+const OWN_TABLES: [(&str, &str); 13] = [
+    (chain::TABLE, "link_id:int64:key link_hash:varchar body:varchar"),
     (
         EVENTS,
         "event_id:int64:key event_time:timestamptz after_snapshot author:varchar kind:varchar detail:varchar",
@@ -134,7 +134,11 @@ const OWN_TABLES: [(&str, &str); 12] = [
         "event_id set_name:varchar set_version citation:varchar message:varchar document:varchar",
     ),
     ("lake_set_file", "event_id sha256:varchar content:varchar"),
-    ("lake_pin", "event_id set_name:varchar citation:varchar snapshot_id"),
+    ("lake_pin", "event_id set_name:varchar citation:varchar snapshot_id holder:varchar"),
+    (
+        "lake_delivery",
+        "event_id table_uuid:varchar file_name:varchar fingerprint:varchar snapshot_id",
+    ),
 ];
 
 /// So that reading one table costs the same however large the others are.

@@ -31,10 +31,10 @@ pub enum Citing {
         /// The snapshots of this lake that it cites.
         snapshots: BTreeSet<SnapshotId>,
     },
-    /// Keeps snapshots that a set in another lake cites.
-    Pin { name: String, citation: String, snapshots: BTreeSet<SnapshotId> },
-    /// Lets go of those of one citation.
-    Release { name: String, citation: String },
+    /// Keeps snapshots that a version cites.
+    Pin { name: String, citation: String, holder: Option<String>, snapshots: BTreeSet<SnapshotId> },
+    /// Lets go of those of one citation, for one other lake or else for all.
+    Release { name: String, citation: String, holder: Option<String> },
 }
 
 /// A row of `lake_set`, with its event.
@@ -57,6 +57,8 @@ pub struct Pin {
     pub name: String,
     pub citation: String,
     pub snapshot: SnapshotId,
+    /// Where the set's lake is, unless it is this one. Two lakes can have sets of one citation.
+    pub holder: Option<String>,
 }
 
 fn short(name: &str, citation: &str) -> String {
@@ -94,11 +96,11 @@ impl Citing {
                         db.insert(FILES, cells![event, &**sha256, &**content])?;
                     }
                 }
-                let missing = unpinned(db, citation, snapshots)?;
-                pin(db, event, [name, citation], &missing)
+                let missing = unpinned(db, citation, None, snapshots)?;
+                pin(db, event, [name, citation], None, &missing)
             }
-            Self::Pin { name, citation, snapshots } => {
-                let missing = unpinned(db, citation, snapshots)?;
+            Self::Pin { name, citation, holder, snapshots } => {
+                let missing = unpinned(db, citation, holder.as_deref(), snapshots)?;
                 if missing.is_empty() {
                     return Ok(());
                 }
@@ -110,11 +112,18 @@ impl Citing {
                     short(name, citation)
                 );
                 let event = events.record(db, "pinned", events.with_reason(detail))?;
-                pin(db, event, [name, citation], &missing)
+                pin(db, event, [name, citation], holder.as_deref(), &missing)
             }
-            Self::Release { name, citation } => {
-                let sql = format!("DELETE FROM {PINS} WHERE citation = $1");
-                if !db.has_table(PINS)? || db.count(&sql, cells![&**citation])? == 0 {
+            Self::Release { name, citation, holder } => {
+                let (mut sql, mut params) = (
+                    format!("DELETE FROM {PINS} WHERE citation = $1"),
+                    cells![&**citation].to_vec(),
+                );
+                if let Some(holder) = holder {
+                    sql += " AND holder = $2";
+                    params.push(holder.as_str().into());
+                }
+                if !db.has_table(PINS)? || db.count(&sql, &params)? == 0 {
                     return Ok(());
                 }
                 let detail =
@@ -129,12 +138,15 @@ impl Citing {
 fn unpinned(
     db: &mut dyn Backend,
     citation: &str,
+    holder: Option<&str>,
     wanted: &BTreeSet<SnapshotId>,
 ) -> Result<Vec<SnapshotId>> {
     let (pins, mut missing) = (pins(db)?, Vec::new());
     for id in wanted {
         snapshots::find(db, Some(At::Id(*id)))?;
-        if !pins.iter().any(|pin| pin.citation == citation && pin.snapshot == *id) {
+        if !pins.iter().any(|pin| {
+            (&*pin.citation, pin.holder.as_deref(), pin.snapshot) == (citation, holder, *id)
+        }) {
             missing.push(*id);
         }
     }
@@ -145,10 +157,11 @@ fn pin(
     db: &mut dyn Backend,
     event: i64,
     [name, citation]: [&String; 2],
+    holder: Option<&str>,
     ids: &[SnapshotId],
 ) -> Result<()> {
     layout::create_own_table(db, PINS)?;
-    ids.iter().try_for_each(|id| db.insert(PINS, cells![event, &**name, &**citation, *id]))
+    ids.iter().try_for_each(|id| db.insert(PINS, cells![event, &**name, &**citation, *id, holder]))
 }
 
 pub(crate) fn pins(db: &mut dyn Backend) -> Result<Vec<Pin>> {
@@ -156,10 +169,15 @@ pub(crate) fn pins(db: &mut dyn Backend) -> Result<Vec<Pin>> {
         return Ok(Vec::new());
     }
     let sql = format!(
-        "SELECT set_name, citation, snapshot_id FROM {PINS} ORDER BY event_id, snapshot_id"
+        "SELECT set_name, citation, snapshot_id, holder FROM {PINS} ORDER BY event_id, snapshot_id"
     );
     let pin = |row: &Row| {
-        Ok(Pin { name: row.get(0)?, citation: row.get(1)?, snapshot: SnapshotId(row.get(2)?) })
+        Ok(Pin {
+            name: row.get(0)?,
+            citation: row.get(1)?,
+            snapshot: SnapshotId(row.get(2)?),
+            holder: row.get(3)?,
+        })
     };
     db.query(&sql, &[])?.iter().map(pin).collect()
 }

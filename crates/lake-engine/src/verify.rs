@@ -23,6 +23,8 @@ pub struct Problem {
     pub file: Option<String>,
     /// A sentence on it.
     pub detail: String,
+    /// Whether it would still be found after a new seal.
+    is_lasting: bool,
 }
 
 /// What [`Lake::verify`] has found.
@@ -41,7 +43,7 @@ pub struct Verification {
     pub files_hashed: usize,
     /// How many have none, so that only their size was checked.
     pub files_unsealed: usize,
-    /// What has happened since the head that was given.
+    /// What has happened since the head that was given, and which sealed rows other programs have touched.
     pub notes: Vec<String>,
 }
 
@@ -99,6 +101,7 @@ impl Lake {
             snapshot: fault.snapshot.map(|id| id.0),
             file: None,
             detail: fault.detail.clone(),
+            is_lasting: fault.kind == "catalog",
         });
         let (digests, problems): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
         let files_hashed = audit.files.iter().filter(|file| file.sealed.is_some()).count();
@@ -148,7 +151,7 @@ impl Lake {
                 )),
                 _ => None,
             };
-            Ok::<_, Error>((digest, fault))
+            Ok::<_, Error>((digest.filter(|_| size == expected), fault))
         };
         let (digest, fault) = match look.await {
             Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::InvalidInput) => {
@@ -164,7 +167,32 @@ impl Lake {
             file.sealed.as_ref().map(|(_, id)| id.0),
             format!("{path} {}", fault.unwrap_or_default()),
         );
-        Ok((digest, Some(Problem { kind: "file", snapshot, file: Some(path), detail })))
+        let is_lasting = digest.is_none();
+        Ok((digest, Some(Problem { kind: "file", snapshot, file: Some(path), detail, is_lasting })))
+    }
+
+    /// Before files are replaced, which would hide that they were changed. Each has its id, path and size.
+    pub(crate) async fn check_unchanged(&self, files: Vec<(i64, String, i64)>) -> Result<()> {
+        let only = match files[..] {
+            [] => return Ok(()),
+            [(id, ..)] => Some(id),
+            _ => None,
+        };
+        let recorded = self.with_catalog(move |catalog| catalog.file_digests(only)).await?;
+        let check = async |(id, path, size): (i64, String, i64)| {
+            let Some(expected) = recorded.get(&id) else { return Ok(()) };
+            let found = Download::new(self.0.storage.locate(&path)?, size, None).sha256(drop).await;
+            // Whoever reads it next says why it cannot be read.
+            match found.is_ok_and(|found| found != *expected) {
+                true => Err(Error::corrupt(format!(
+                    "{path} was changed after it was written, and so is not replaced"
+                ))
+                .with_hint("restore it from a backup; lake verify checks all files")),
+                false => Ok(()),
+            }
+        };
+        let checks: Vec<_> = files.into_iter().map(check).collect();
+        stream::iter(checks).buffered(FILES_AT_ONCE).try_collect().await
     }
 }
 
@@ -189,6 +217,15 @@ impl Maintenance {
                 .with_hint("give one with -m"));
         }
         let (before, audit, files) = self.scope().await?.lake.examine(head, true).await?;
+        if let Some(lasting) = before.problems.iter().find(|problem| accept && problem.is_lasting) {
+            return Err(Error::invalid(format!(
+                "this cannot be accepted, since it would stay: {}",
+                lasting.detail
+            ))
+            .with_hint(
+                "restore it from a backup, or drop its table and expire the snapshots that need it",
+            ));
+        }
         let accepted: Vec<_> =
             before.problems.iter().map(|problem| problem.detail.clone()).collect();
         let is_due = if accepted.is_empty() { !before.unsealed.is_empty() } else { accept };

@@ -48,6 +48,7 @@ impl History<'_> {
         quirks.was_flushed |= flushes;
         quirks.has_dated_rows |= flushes || merges;
         quirks.was_rewritten |= rewrites;
+        self.has_duckdb_expired = sql.contains("expire_snapshots");
         self.write_with_duckdb(sql)
     }
 

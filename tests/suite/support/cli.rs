@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::Deployment;
 
 /// Runs the command in a folder of its own, on the lake `study` there.
-pub(crate) struct Cli(TempDir, pub(crate) Deployment);
+pub(crate) struct Cli(TempDir, pub(crate) Deployment, Vec<(&'static str, &'static str)>);
 
 #[derive(Debug)]
 pub(crate) struct Run {
@@ -32,7 +32,12 @@ impl Cli {
     fn deployed(place: impl Fn(&Path) -> Deployment) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let deployment = place(&folder.path().canonicalize().unwrap().join("study"));
-        Self(folder, deployment)
+        Self(folder, deployment, Vec::new())
+    }
+
+    pub(crate) fn with_variable(mut self, name: &'static str, value: &'static str) -> Self {
+        self.2.push((name, value));
+        self
     }
 
     fn init(self, setup: &str) -> Self {
@@ -57,7 +62,7 @@ impl Cli {
             .current_dir(self.0.path())
             .env("LAKE", if self.1.location.contains("://") { &self.1.location } else { "study" })
             .env("LAKE_AUTHOR", "Data Manager");
-        command.stdin(Stdio::null());
+        command.envs(self.2.iter().copied()).stdin(Stdio::null());
         command
     }
 

@@ -114,6 +114,8 @@ pub(crate) struct Dialect {
     pub(crate) as_day: fn(&str) -> String,
     /// SQL for text that compares byte by byte.
     pub(crate) as_bytes: fn(&str) -> String,
+    /// A query for those of the table `$1`, in order.
+    pub(crate) column_names: &'static str,
     /// On a server, a query for text that tells this catalog from its copies, by whatever name it is reached.
     pub(crate) identity: Option<&'static str>,
     pub(crate) inlining: Inlining,

@@ -34,6 +34,8 @@ const DIALECT: Dialect = Dialect {
         format!("CASE WHEN {text} REGEXP '{}' THEN substr({text}, 1, 10) END", super::DAY)
     },
     as_bytes: |text| format!("CAST(CONVERT({text} USING utf8mb4) AS BINARY)"),
+    column_names: "SELECT column_name FROM information_schema.columns \
+                   WHERE table_schema = database() AND table_name = $1 ORDER BY ordinal_position",
     identity: Some(
         "SELECT concat(table_schema, '/', create_time) FROM information_schema.tables \
          WHERE table_schema = database() AND table_name = 'ducklake_metadata'",

@@ -31,6 +31,7 @@ const DIALECT: Dialect = Dialect {
         )
     },
     as_bytes: str::to_owned,
+    column_names: "SELECT name FROM pragma_table_info($1) ORDER BY cid",
     identity: None,
     inlining: Inlining {
         column_type: |column_type| Some(declared_type(column_type).into()),

@@ -50,7 +50,7 @@ pub struct Audit {
     pub head: Option<String>,
     /// The latest snapshot.
     pub snapshot: SnapshotId,
-    /// What has happened since the head that was asked for.
+    /// What has happened since the head that was asked for, and what other programs have touched.
     pub notes: Vec<String>,
     expected: (Option<Tip>, Snapshot),
     tip: Tip,
@@ -111,6 +111,11 @@ impl Seal {
 }
 
 impl Catalog {
+    /// The recorded SHA-256 of one file, or else of every file, by its id.
+    pub fn file_digests(&self, only: Option<i64>) -> Result<HashMap<i64, String>> {
+        self.read(|db| link::file_digests(db, only))
+    }
+
     /// Compares the catalog with its chain. `head` is one that the chain had earlier.
     pub fn audit(&self, head: Option<&str>) -> Result<Audit> {
         self.read(|db| {
@@ -123,7 +128,9 @@ impl Catalog {
             let found = facts::load(db, &Selection::all(), &tip.salt)?;
             replay.compare_all(&found);
 
-            let (mut faults, names) = (invariants::check(db, &last)?, table_names(db)?);
+            let names = table_names(db)?;
+            let mut faults = invariants::check(db, &last, &names)?;
+            faults.extend(invariants::check_others(db, &replay.unsealed)?);
             faults.extend(replay.mismatches.iter().map(|mismatch| describe(mismatch, &names)));
             faults.extend(replay.breaks.iter().map(|(id, snapshot)| Fault {
                 snapshot: Some(SnapshotId(*snapshot)),
@@ -141,6 +148,12 @@ impl Catalog {
                     Err(why) => faults.push(Fault { snapshot: None, kind: "chain", detail: format!("the head {head} {why}") }),
                 }
             }
+            notes.extend(replay.excused.iter().map(|table| {
+                format!(
+                    "unsealed commits have moved or deleted rows of {}, so its sealed snapshots are no longer vouched for in full",
+                    names.get(table).cloned().unwrap_or(format!("table {table}"))
+                )
+            }));
             faults.sort();
             faults.dedup();
 

@@ -1,12 +1,17 @@
 //! What holds in every sound catalog, whoever wrote it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use lake_spec::{Result, file_name};
+use lake_spec::{Result, SnapshotId, file_name};
 
 use super::Fault;
-use crate::backend::{Backend, Cell};
-use crate::{Snapshot, transfer};
+use super::link::Others;
+use crate::backend::{Backend, Cell, Row, cells};
+use crate::{Snapshot, inlined, layout, transfer};
+
+const OLD_IDS: &str = "table # would give new rows the ids of old ones";
+/// DuckDB leaves ids from here on in rows that one transaction has both inserted and updated.
+const PROVISIONAL_IDS: i64 = 1_000_000_000_000_000_000;
 
 /// A query for the ids that break a rule, and what to say of each.
 const RULES: [(&str, &str); 11] = [
@@ -56,8 +61,8 @@ const RULES: [(&str, &str); 11] = [
     ),
     (
         "SELECT DISTINCT d.table_id FROM ducklake_data_file d JOIN ducklake_table_stats s ON s.table_id = d.table_id \
-         WHERE d.row_id_start + d.record_count > s.next_row_id",
-        "table # would give new rows the ids of old ones",
+         WHERE d.partial_max IS NULL AND d.row_id_start + d.record_count > s.next_row_id",
+        OLD_IDS,
     ),
 ];
 
@@ -79,7 +84,11 @@ fn rules_at(last: &Snapshot) -> Vec<(String, String)> {
     rules.collect()
 }
 
-pub(super) fn check(db: &mut dyn Backend, last: &Snapshot) -> Result<Vec<Fault>> {
+pub(super) fn check(
+    db: &mut dyn Backend,
+    last: &Snapshot,
+    names: &HashMap<i64, String>,
+) -> Result<Vec<Fault>> {
     let mut details = Vec::new();
     if db.dialect().identity.is_none() {
         let rows = db.query("PRAGMA integrity_check", &[])?;
@@ -88,24 +97,26 @@ pub(super) fn check(db: &mut dyn Backend, last: &Snapshot) -> Result<Vec<Fault>>
         details.extend(lines.map(|line| format!("the catalog's file is damaged: {line}")));
     }
     let mut rules = rules_at(last);
+    details.extend(check_by_position(db, &mut rules)?);
     rules.extend(RULES.map(|(sql, text)| (sql.into(), text.into())));
     let queries: Vec<_> = rules.iter().map(|(sql, _)| (sql.as_str(), &[] as &[Cell])).collect();
     for (rows, (_, text)) in db.query_all(&queries)?.iter().zip(&rules) {
-        let ids = rows.iter().map(|row| row.get::<i64>(0).map_or("?".into(), |id| id.to_string()));
-        details.extend(ids.map(|id| text.replace('#', &id)));
-    }
-    for (table, name, version) in transfer::inlined_tables(db)? {
-        if name != format!("ducklake_inlined_data_{table}_{version}") || !db.has_table(&name)? {
-            details.push(format!(
-                "the inlined rows of table {table} are said to be in {name}, but are not"
-            ));
-        }
+        let shown = |id: i64| {
+            names
+                .get(&id)
+                .filter(|_| text.starts_with("table #"))
+                .cloned()
+                .unwrap_or(id.to_string())
+        };
+        details.extend(
+            rows.iter().map(|row| text.replace('#', &row.get(0).map_or("?".into(), shown))),
+        );
     }
     let [released, listed] = db.query_each([
         ("SELECT data_file_id, path FROM ducklake_files_scheduled_for_deletion", &[]),
         ("SELECT data_file_id, path FROM ducklake_data_file UNION ALL SELECT delete_file_id, path FROM ducklake_delete_file", &[]),
     ])?.map(|rows| {
-        let file = |row: &crate::backend::Row| Some((row.get::<i64>(0).ok()?, file_name(&row.get::<String>(1).ok()?).to_owned()));
+        let file = |row: &Row| Some((row.get::<i64>(0).ok()?, file_name(&row.get::<String>(1).ok()?).to_owned()));
         rows.iter().filter_map(file).collect::<HashSet<_>>()
     });
     details.extend(
@@ -117,4 +128,75 @@ pub(super) fn check(db: &mut dyn Backend, last: &Snapshot) -> Result<Vec<Fault>>
         .into_iter()
         .map(|detail| Fault { snapshot: None, kind: "catalog", detail })
         .collect())
+}
+
+/// The tables that are read by the places of their columns. It adds the rules for inlined rows.
+fn check_by_position(
+    db: &mut dyn Backend,
+    rules: &mut Vec<(String, String)>,
+) -> Result<Vec<String>> {
+    let own = layout::all_tables().filter(|(name, _)| name.starts_with("lake_"));
+    let own = own.map(|(name, columns)| {
+        (name, layout::columns(columns).map(|own| own.0.to_owned()).collect())
+    });
+    let (mut tables, mut details): (Vec<(String, Vec<String>)>, _) = (own.collect(), Vec::new());
+    for (table, name, version) in transfer::inlined_tables(db)? {
+        if name != format!("ducklake_inlined_data_{table}_{version}") || !db.has_table(&name)? {
+            details.push(format!(
+                "the inlined rows of table {table} are said to be in {name}, but are not"
+            ));
+            continue;
+        }
+        let columns =
+            crate::columns::at_version(db, table, version)?.into_iter().map(|own| own.name);
+        let sql = format!(
+            "SELECT table_id FROM ducklake_table_stats WHERE table_id = {table} \
+             AND next_row_id <= (SELECT max(row_id) FROM {name} WHERE row_id < {PROVISIONAL_IDS})"
+        );
+        rules.push((sql, OLD_IDS.into()));
+        tables.push((
+            name,
+            inlined::SYSTEM_COLUMNS.map(String::from).into_iter().chain(columns).collect(),
+        ));
+    }
+    let deletes = ["file_id", "row_id", "begin_snapshot"].map(String::from);
+    tables.extend(
+        transfer::table_ids(db)?
+            .into_iter()
+            .map(|id| (inlined::deletes_table(id), deletes.to_vec())),
+    );
+    for (name, expected) in tables {
+        let found = db.query(db.dialect().column_names, cells![&*name])?;
+        // A server may have cut a name short, so only one that stands in another's place counts.
+        let is_misplaced = |(index, row): (usize, &Row)| {
+            row.get::<String>(0)
+                .is_ok_and(|own| expected.contains(&own) && expected.get(index) != Some(&own))
+        };
+        if found.iter().enumerate().any(is_misplaced) {
+            details.push(format!("the columns of {name} have changed their names or places"));
+        }
+    }
+    Ok(details)
+}
+
+/// A file that another program has added begins with one of its own snapshots, unless it replaces older ones.
+pub(super) fn check_others(db: &mut dyn Backend, unsealed: &[Others]) -> Result<Vec<Fault>> {
+    let mut faults = Vec::new();
+    for kind in ["data", "delete"].into_iter().filter(|_| !unsealed.is_empty()) {
+        let sql =
+            format!("SELECT {kind}_file_id, table_id, begin_snapshot FROM ducklake_{kind}_file");
+        for row in db.query(&sql, &[])? {
+            let [id, table, begin] = [0, 1, 2].map(|index| row.get::<i64>(index).unwrap_or(-1));
+            let is_early = |others: &Others| {
+                let may_replace = others.repacked.contains(&table)
+                    || (kind == "delete" && others.deleted_from.contains(&table));
+                others.files.contains(&id) && begin < others.snapshots.start && !may_replace
+            };
+            if unsealed.iter().any(is_early) {
+                let detail = format!("{kind} file {id} was added to snapshot {begin} afterwards");
+                faults.push(Fault { snapshot: Some(SnapshotId(begin)), kind: "added", detail });
+            }
+        }
+    }
+    Ok(faults)
 }

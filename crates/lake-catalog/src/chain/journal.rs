@@ -42,7 +42,8 @@ fn selection(changes: &ChangeSet) -> Selection {
                 selection.0.extend(own);
             }
             Change::Repack(repack) => {
-                OF_ROWS.iter().for_each(|part| selection.add(part, repack.table.id));
+                let parts = OF_ROWS.iter().chain([&FILE_STATS]);
+                parts.for_each(|part| selection.add(part, repack.table.id));
             }
             Change::DeleteFromFile(table, delete)
                 if !delete.delete_files.is_empty()

@@ -1,5 +1,6 @@
 //! `lake_chain`: what each commit did to the facts, hashed with all before it. This is a stored format.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use lake_spec::{Error, ErrorKind, Result, Sha256, SnapshotId, Subject};
@@ -112,6 +113,28 @@ pub(super) fn load(db: &mut dyn Backend) -> Result<Vec<Stored>> {
         .query(&format!("SELECT * FROM {TABLE} ORDER BY link_id"), &[])?
         .iter()
         .map(stored)
+        .collect())
+}
+
+/// The database does the search, since a chain can be long.
+pub(super) fn file_digests(
+    db: &mut dyn Backend,
+    only: Option<i64>,
+) -> Result<HashMap<i64, String>> {
+    if !db.has_table(TABLE)? {
+        return Ok(HashMap::new());
+    }
+    let (pattern, order) = match only {
+        Some(id) => (format!("%[{id},\"%"), "DESC LIMIT 1"),
+        None => ("%\"files\":[[%".into(), "ASC"),
+    };
+    let sql = format!("SELECT body FROM {TABLE} WHERE body LIKE $1 ORDER BY link_id {order}");
+    let link = |row: &Row| serde_json::from_str::<Link>(&row.get::<String>(0).ok()?).ok();
+    Ok(db
+        .query(&sql, cells![pattern])?
+        .iter()
+        .filter_map(link)
+        .flat_map(|link| link.files)
         .collect())
 }
 

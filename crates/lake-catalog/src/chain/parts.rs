@@ -48,7 +48,7 @@ const fn part(
     Part { name, shown, tables, by, owner }
 }
 
-pub(super) const PARTS: [Part; 23] = {
+pub(super) const PARTS: [Part; 26] = {
     use Owner::{Event, File, Object, Snapshot};
     [
         part(
@@ -116,7 +116,25 @@ pub(super) const PARTS: [Part; 23] = {
         part([INLINED_DELETES, "an inlined delete"], &[], BEGIN, Snapshot),
         part(["step", "the lineage"], &["lake_step"], "snapshot_id", Snapshot),
         part([STATEMENT, "the recorded SQL"], &["lake_step"], "snapshot_id", Snapshot),
-        part(["event", "the record"], &["lake_event", "lake_amendment"], "event_id", Event),
+        part(
+            ["accounted", "the lineage's record of expiry"],
+            &["lake_accounted"],
+            "first_snapshot",
+            Snapshot,
+        ),
+        part(["rewrite", "the mark of a rewrite"], &["lake_rewrite"], "snapshot_id", Snapshot),
+        part(
+            ["delete_trace", "the trace of a delete"],
+            &["lake_delete_trace"],
+            "snapshot_id",
+            Snapshot,
+        ),
+        part(
+            ["event", "the record"],
+            &["lake_event", "lake_amendment", "lake_delivery"],
+            "event_id",
+            Event,
+        ),
         part(["set", "a version of a set"], &["lake_set", "lake_set_file"], "event_id", Event),
         part([PIN, "a pin"], &["lake_pin"], "event_id", Event),
     ]

@@ -1,10 +1,10 @@
 //! The facts that a chain vouches for, and where a catalog departs from them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::facts::{Digests, Key};
+use super::facts::{Digests, Key, NONE};
 use super::link::{self, Link, Others, Sealing, Stored};
-use super::parts::{DELETE_FILE, FILE_STATS, INLINED_DELETES, OF_ROWS, Owner, Part};
+use super::parts::{DATA_FILE, DELETE_FILE, FILE_STATS, INLINED_DELETES, OF_ROWS, Owner, Part};
 
 pub(super) struct Known {
     pub(super) digest: String,
@@ -36,6 +36,8 @@ pub(super) struct Replay {
     pub(super) files: HashMap<i64, (String, i64)>,
     pub(super) unsealed: Vec<Others>,
     pub(super) mismatches: Vec<Mismatch>,
+    /// The tables with sealed facts that differ, as the work of another program may explain.
+    pub(super) excused: BTreeSet<i64>,
     /// The links that do not follow from those before them, each with the snapshot that it may be of.
     pub(super) breaks: Vec<(i64, i64)>,
     /// What became of the head that was asked for.
@@ -81,8 +83,9 @@ impl Replay {
         let (mut this, mut previous, mut last_snapshot) = (Self::default(), (0, ""), -1);
         for stored in links {
             let link = serde_json::from_str::<Link>(&stored.body).ok();
-            last_snapshot =
-                link.as_ref().map_or(last_snapshot, |link| link.next.0.saturating_sub(1));
+            last_snapshot = link
+                .as_ref()
+                .map_or(last_snapshot, |link| last_snapshot.max(link.next.0.saturating_sub(1)));
             let follows = stored.id.checked_sub(1) == Some(previous.0)
                 && stored.hash == link::hash(previous.1, &stored.body);
             let is_sound = follows && link.is_some();
@@ -121,13 +124,23 @@ impl Replay {
             }
             Some(Sealing::Others) => {
                 self.unsealed.clear();
+                // Whoever holds an earlier head still wants to know.
+                self.excused.retain(|_| self.head.is_some());
                 self.known.values_mut().for_each(|known| known.is_exposed = false);
             }
             None => {}
         }
         link.others.into_iter().for_each(|others| self.add_others(others));
         for (id, sha256) in link.files {
-            self.files.entry(id).or_insert((sha256, snapshot));
+            let (known, at) = self.files.entry(id).or_insert((sha256.clone(), snapshot));
+            if *known != sha256 {
+                let key = Key { part: DATA_FILE, is_end: false, table: NONE, owner: id };
+                self.mismatches.push(Mismatch {
+                    key,
+                    departure: Departure::Changed,
+                    snapshot: Some(*at),
+                });
+            }
         }
         for (key, old, new) in link.facts {
             let is_unknown = !self.known.contains_key(&key) && old.is_some();
@@ -157,8 +170,11 @@ impl Replay {
         let departure = match (known, found) {
             (None, None) => return true,
             (Some(known), Some(found)) if known.digest == found => return true,
-            (Some(known), Some(_)) if known.is_exposed && is_divisible => return true,
-            (Some(known), None) if known.is_exposed || key.part == FILE_STATS => return true,
+            (Some(known), found) if known.is_exposed && (is_divisible || found.is_none()) => {
+                self.excused.insert(key.table);
+                return true;
+            }
+            (Some(_), None) if key.part == FILE_STATS => return true,
             (None, Some(_))
                 if self
                     .unsealed

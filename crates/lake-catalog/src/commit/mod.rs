@@ -231,6 +231,7 @@ fn write(
             Change::Expire(ids) => maintenance::expire(db, ids, &mut events)?,
             Change::DeleteFiles(deletion) => deletion.write(db, &mut events)?,
             Change::Cite(citing) => citing.write(db, &mut events)?,
+            Change::Deliver(all) => crate::deliveries::write(all, db, &mut events)?,
             Change::Seal(seal) => seal.write(db, &mut events)?,
             _ => {}
         }

@@ -82,6 +82,7 @@ impl<'a> Writer<'a> {
                 | Change::Expire(_)
                 | Change::DeleteFiles(_)
                 | Change::Cite(_)
+                | Change::Deliver(_)
                 | Change::Seal(_) => Ok(()),
             }?;
         }
@@ -207,6 +208,7 @@ pub(super) fn changes_made(
             | Change::Expire(_)
             | Change::DeleteFiles(_)
             | Change::Cite(_)
+            | Change::Deliver(_)
             | Change::Seal(_) => continue,
         };
         made.add(kind, subject);

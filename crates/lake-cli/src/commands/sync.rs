@@ -78,10 +78,10 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             tell(format_args!("{} to {}: {change}", text::shown(&file.path), file.table))
         });
     }
-    if args.dry_run {
-        tell("Dry run, so nothing was changed")
-    } else {
-        confirm(&commit)
+    match (args.dry_run, commit.changed()) {
+        (true, _) => tell("Dry run, so nothing was changed"),
+        (false, true) => confirm(&commit),
+        (false, false) => tell("Nothing changed, so no snapshot was made"),
     }
     Ok(())
 }

@@ -36,9 +36,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             match &sealed.commit {
                 Some(commit) => {
                     confirm(commit);
-                    lake.verify(None).await?
+                    lake.verify(head.filter(|_| sealed.before.problems.is_empty())).await?
                 }
-                None => sealed.before,
+                None => {
+                    tell("Nothing was sealed");
+                    sealed.before
+                }
             }
         }
         false => lake.verify(head).await?,
@@ -65,7 +68,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             tell("note: an expiry by DuckDB leaves no record, and so looks like this too");
         }
         tell(
-            "hint: restore from a backup, or put the findings on record with --seal --accept -m REASON",
+            "hint: restore from a backup; or, at the price of all earlier heads, put the findings on record with --seal --accept -m REASON",
         );
         return Err(Failure::found());
     }

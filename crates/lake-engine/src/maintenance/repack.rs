@@ -111,6 +111,14 @@ impl Maintenance {
             return Ok(());
         }
 
+        let old = jobs.iter().flat_map(|(.., job)| job.files()).flat_map(|file| {
+            let deletes =
+                file.delete_files.iter().map(|own| (own.id.0, own.path.clone(), own.size));
+            deletes.chain([(file.id, file.path.clone(), file.size)])
+        });
+        let old = old.collect::<std::collections::BTreeSet<_>>();
+        base.lake.check_unchanged(old.into_iter().collect()).await?;
+
         // Each row counts when it is read and when it is written, since a sort may lie between.
         let meter = Meter::new(
             &base.lake,

@@ -113,7 +113,7 @@ pub(super) struct Draft {
     /// The content of the new code files, by their digests.
     pub(super) files: BTreeMap<String, Vec<u8>>,
     pub(super) notes: Vec<String>,
-    /// Whether a member that is as it was has to be read from another snapshot.
+    /// Whether a member that is as it was has to be read from another snapshot or place.
     pub(super) is_repaired: bool,
 }
 
@@ -146,7 +146,7 @@ impl Draft {
     }
 
     /// A table or a view as `scope` has it.
-    async fn pin(
+    pub(super) async fn pin(
         &mut self,
         source: &Option<String>,
         scope: &Scope,
@@ -211,7 +211,10 @@ impl Draft {
             return Err(Error::invalid("name the members that are to be added or tagged"));
         }
         self.describe(edit).await?;
-        for selector in edit.selectors()? {
+        // The latest versions first, since a member that is there is not added again.
+        let mut selectors = edit.selectors()?;
+        selectors.sort_by_key(|selector| selector.at.is_some());
+        for selector in selectors {
             let (source, scope) =
                 (&selector.source, self.scope(&selector.source, selector.at).await?);
             for name in self.named(&scope, &selector, edit)? {
@@ -265,9 +268,14 @@ impl Draft {
         edit.check_tags()?;
         self.document.tags.extend(edit.tags.clone());
         let paths = edit.code.clone();
+        // A folder stands for all that it holds now, and may have been a file before.
+        for name in paths.iter().map(|path| code_name(path)).collect::<Result<Vec<_>>>()? {
+            let overlaps =
+                |own: &str| Path::new(own).starts_with(&name) || Path::new(&name).starts_with(own);
+            self.document.code.retain(|file| !overlaps(&file.name));
+        }
         for (name, bytes) in blocking(move || read_code(&paths)).await? {
             let sha256 = Sha256::hex(&bytes);
-            self.document.code.retain(|file| file.name != name);
             self.document.code.push(CodeFile { name, sha256: sha256.clone() });
             self.files.insert(sha256, bytes);
         }
@@ -350,6 +358,9 @@ impl Draft {
             self.document.patterns.clone().into_iter().filter(|(_, tags)| edit.is_met_by(tags))
         {
             let pattern = Selector::parse(&text)?;
+            if !selectors.is_empty() && selectors.iter().all(|own| own.source != pattern.source) {
+                continue;
+            }
             let is_wanted = |name: &TableName| {
                 selectors.is_empty()
                     || selectors.iter().any(|own| {
@@ -412,6 +423,7 @@ impl Draft {
                 .with_hint("lake set show lists each member's"));
             }
         }
+        let mut had_tags = edit.member_tags.is_empty();
         for (index, _) in chosen.into_iter().rev() {
             if edit.member_tags.is_empty() {
                 let old = self.document.members.remove(index);
@@ -419,10 +431,14 @@ impl Draft {
                 self.changes
                     .insert(0, MemberChange { status: Status::Removed, old: Some(old), new: None });
             } else {
-                untag(&mut self.document.members[index].tags, &edit.member_tags);
+                had_tags |= untag(&mut self.document.members[index].tags, &edit.member_tags);
             }
         }
-        Ok(())
+        if had_tags {
+            Ok(())
+        } else {
+            Err(Error::not_found("none of those members has such a tag"))
+        }
     }
 }
 

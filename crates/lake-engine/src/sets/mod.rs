@@ -190,7 +190,24 @@ impl Sets {
 
     /// One version, for reading its members. Each other lake is opened when it is first needed.
     pub async fn open(&self, citation: &str) -> Result<OpenSet> {
-        let set = self.get(citation).await?;
+        let mut set = self.get(citation).await?;
+        // A later version knows better where a lake is.
+        for later in self
+            .log(&set.name)
+            .await
+            .unwrap_or_default()
+            .iter()
+            .filter(|own| own.version > set.version)
+        {
+            for (alias, source) in &mut set.document.sources {
+                let now = later
+                    .document
+                    .sources
+                    .get(alias)
+                    .filter(|now| now.birthmark == source.birthmark);
+                now.into_iter().for_each(|now| source.clone_from(now));
+            }
+        }
         let lakes = Lakes::new(self, &set.document)?;
         lakes.check_given_are_used(&set.document)?;
         Ok(OpenSet::new(set, lakes))

@@ -93,7 +93,8 @@ impl OpenSet {
         &self.set
     }
 
-    /// Starts a SQL session in which the members have their pinned versions. All else is read and written as usual.
+    /// Starts a SQL session in which the members have their pinned versions. Other tables are read with a warning.
+    /// A member can be replaced in it, and not changed.
     ///
     /// A member of another lake goes by its own name, with that lake's alias in front where that is needed.
     pub fn session(&self) -> Session {
@@ -101,13 +102,19 @@ impl OpenSet {
     }
 
     async fn plan(&self, name: &TableName) -> Result<Planned> {
-        Planner::of(&Scope::load(&self.lakes.own, None).await?)
-            .with_set(self.clone())
-            .all_of(name)
-            .await
+        let planner =
+            Planner::of(&Scope::load(&self.lakes.own, None).await?).with_set(self.clone());
+        let planned = planner.all_of(name).await?;
+        match planner.non_members.lock().first() {
+            Some(table) => {
+                Err(Error::not_found(format!("{table} is no member of the set {}", self.set))
+                    .with_hint("lake set show lists the members"))
+            }
+            None => Ok(planned),
+        }
     }
 
-    /// The content hash of a table or a view, as such a session reads it. It is computed anew.
+    /// The content hash of a member, or of a view of members. It is computed anew.
     pub async fn hash(&self, name: impl Into<TableName>) -> Result<ContentHash> {
         let planned = self.plan(&name.into()).await?;
         hash::of_rows(
@@ -118,7 +125,7 @@ impl OpenSet {
         .await
     }
 
-    /// Like [`Reader::export`](crate::Reader::export), for a table or a view as such a session reads it.
+    /// Like [`Reader::export`](crate::Reader::export), for a member or a view of members.
     pub async fn export_table(
         &self,
         name: impl Into<TableName>,
@@ -225,6 +232,16 @@ impl OpenSet {
                 TableName(name.into())
             ))
             .with_hint(format!("write {}", meanings.join(", or ")))),
+        }
+    }
+
+    /// Blocks. Whether a write to `name` would go to a member.
+    pub(crate) fn has(&self, catalogs: &Catalogs, name: &[String]) -> Result<bool> {
+        match catalogs.find_relation(name) {
+            Ok((scope, local)) if !scope.is_temporary() && scope.has_relation(&local) => {
+                Ok(!self.members_in(scope, &local)?.is_empty())
+            }
+            _ => Ok(false),
         }
     }
 

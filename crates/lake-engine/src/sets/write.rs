@@ -40,6 +40,8 @@ pub struct Pin {
     pub citation: String,
     /// The snapshot.
     pub snapshot: i64,
+    /// Where the set's lake was, unless the pin is in that lake itself.
+    pub holder: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,6 +121,9 @@ impl Sets {
                 Error::invalid("a set cannot be empty").with_hint("give it a table with --member")
             );
         }
+        for (alias, _) in &self.sources {
+            draft.lakes.lake(Some(&lake_spec::fold(alias))).await?;
+        }
         for alias in draft
             .document
             .members
@@ -132,6 +137,13 @@ impl Sets {
                 .extend(draft.lakes.describe(&alias).await?.map(|source| (alias, source)));
         }
         draft.lakes.check_given_are_used(&draft.document)?;
+        let has_moved = |(alias, _): &(String, _)| {
+            let place = |document: &Document| {
+                Some(document.sources.get(&lake_spec::fold(alias))?.location.clone())
+            };
+            place(&before) != place(&draft.document)
+        };
+        draft.is_repaired |= action == Action::Update && self.sources.iter().any(has_moved);
         draft.document.tidy();
 
         let citation = draft.document.citation();
@@ -232,8 +244,10 @@ impl Sets {
         }
         let own = if is_new { wanted.remove(&None).unwrap_or_default() } else { BTreeSet::new() };
         for (source, mut snapshots) in wanted {
-            let lake = lakes.lake(source).await?;
-            for pin in lake.sets().pins().await?.iter().filter(|pin| pin.citation == set.citation) {
+            let (lake, holder) =
+                (lakes.lake(source).await?, source.map(|_| self.lake.0.name.clone()));
+            let is_there = |pin: &&Pin| pin.citation == set.citation && pin.holder == holder;
+            for pin in lake.sets().pins().await?.iter().filter(is_there) {
                 snapshots.remove(&SnapshotId(pin.snapshot));
             }
             if snapshots.is_empty() {
@@ -245,6 +259,7 @@ impl Sets {
                     Citing::Pin {
                         name: set.name.clone(),
                         citation: set.citation.clone(),
+                        holder,
                         snapshots,
                     },
                 )
@@ -291,29 +306,36 @@ impl Sets {
     pub async fn pins(&self) -> Result<Vec<Pin>> {
         let pins = self.lake.with_catalog(|catalog| catalog.pins()).await?.into_iter();
         Ok(pins
-            .map(|pin| Pin { name: pin.name, citation: pin.citation, snapshot: pin.snapshot.0 })
+            .map(|pin| Pin {
+                name: pin.name,
+                citation: pin.citation,
+                snapshot: pin.snapshot.0,
+                holder: pin.holder,
+            })
             .collect())
     }
 
     /// Lets expiry have the snapshots that one version cites, in all its lakes, and returns those pins.
     ///
-    /// The version stays in the set's log. For a set of another lake, it removes the pins in this one.
+    /// The version stays in the set's log. In other lakes it removes only the pins that this one wrote
+    /// from its present place. For a set of another lake, it removes all its pins in this one.
     pub async fn release(&self, citation: &str) -> Result<Vec<Pin>> {
-        let (full, mut all) = (self.full_citation(citation).await?, vec![self.lake.clone()]);
+        let (full, mut all) =
+            (self.full_citation(citation).await?, vec![(self.lake.clone(), None)]);
         if let Ok(set) = self.get(&full).await {
             let lakes = Lakes::new(self, &set.document)?;
             for alias in set.document.sources.keys() {
-                all.push(lakes.lake(Some(alias)).await?);
+                all.push((lakes.lake(Some(alias)).await?, Some(self.lake.0.name.clone())));
             }
         }
         let mut released = Vec::new();
-        for lake in all {
+        for (lake, holder) in all {
             let mut pins = lake.sets().pins().await?;
-            pins.retain(|pin| pin.citation == full);
+            pins.retain(|pin| pin.citation == full && (holder.is_none() || pin.holder == holder));
             if let Some(pin) = pins.first().filter(|_| !self.dry_run) {
                 self.commit(
                     &lake,
-                    Citing::Release { name: pin.name.clone(), citation: full.clone() },
+                    Citing::Release { name: pin.name.clone(), citation: full.clone(), holder },
                 )
                 .await?;
             }
@@ -376,7 +398,7 @@ fn summary(before: &Document, Draft { document, changes, is_repaired, .. }: &Dra
             before.code != document.code,
             if before.code.is_empty() { "add code" } else { "change code" },
         ),
-        (*is_repaired, "find lost members again"),
+        (*is_repaired, "find members again"),
     ];
     parts.extend(others.iter().filter(|own| own.0).map(|own| own.1.into()));
     parts.join(", ")

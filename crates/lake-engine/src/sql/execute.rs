@@ -78,6 +78,7 @@ pub(super) async fn run(
             .with_set(transaction.settings.set.clone())
     };
     let (catalogs, mut outcome) = (&planner.catalogs, Outcome::default());
+    let remark = on_member(catalogs, &command).await?;
     match command {
         Command::Query(query) => outcome.rows = Some(planner.query(query).await?.run().await?),
         Command::Explain { command, analyze } => {
@@ -197,9 +198,41 @@ pub(super) async fn run(
         Command::Load => {}
     }
     transaction.has_read_pipe |= planner.files.has_read_pipe.load(Ordering::Relaxed);
-    outcome.notes.extend(planner.files.notes());
+    outcome.notes.extend(remark.into_iter().chain(planner.files.notes()));
     outcome.notes.extend(planner.notes.lock().clone());
+    outcome.warnings.extend(
+        planner
+            .non_members
+            .lock()
+            .iter()
+            .map(|table| format!("{table} is no member of the set, and was read as it is now")),
+    );
     Ok(outcome)
+}
+
+/// With a set, a member's name reads one version and would write another. Only a replace may, with a note.
+async fn on_member(catalogs: &Catalogs, command: &Command) -> Result<Option<String>> {
+    let (set, name, is_replace) = match (catalogs.set.clone(), command) {
+        (Some(set), Command::Insert(insert)) => (set, &insert.table, false),
+        (Some(set), Command::Edit(edit)) => (set, &edit.table, false),
+        (Some(set), Command::Alter { name, .. }) => (set, name, false),
+        (Some(set), Command::Create { name, is_temporary: false, .. }) => (set, name, true),
+        _ => return Ok(None),
+    };
+    let (all, parts) = (catalogs.clone(), name.parts.clone());
+    let is_member = crate::runtime::blocking(move || set.has(&all, &parts)).await?;
+    let shown = TableName(name.parts.clone());
+    match (is_member, is_replace) {
+        (false, _) => Ok(None),
+        (true, true) => Ok(Some(format!(
+            "{shown} is a member of the set, so queries here still read its pinned version"
+        ))),
+        (true, false) => Err(Error::invalid(format!(
+            "{shown} is a member of the set, and cannot be changed through it"
+        ))
+        .with_hint("run this without --set")
+        .at(name.span)),
+    }
 }
 
 fn no_parameters(span: Span) -> Error {

@@ -41,6 +41,8 @@ pub(crate) struct Planner {
     pub(super) maintained: Option<Arc<(Step, Listing)>>,
     /// What the user should know about the result.
     pub(super) notes: Arc<Mutex<BTreeSet<String>>>,
+    /// With a set: the tables that are read as they are now.
+    pub(crate) non_members: Arc<Mutex<BTreeSet<String>>>,
     /// Set if the statement's lineage is wanted.
     pub(super) recording: Option<Arc<Recording>>,
     /// Whether it works for a function that itself binds the lake's views, or a script.
@@ -70,6 +72,7 @@ impl Planner {
             counts_files: false,
             maintained: None,
             notes: Arc::default(),
+            non_members: Arc::default(),
             recording: None,
             is_nested: false,
         }

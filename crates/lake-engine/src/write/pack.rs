@@ -56,6 +56,16 @@ pub(crate) struct Packing {
 }
 
 impl Job {
+    /// The data files that it reads.
+    pub(crate) fn files(&self) -> Vec<&DataFile> {
+        match self {
+            Self::Pack(_, packing) => (packing.parts.iter())
+                .filter_map(|part| if let Part::File(file) = part { Some(file) } else { None })
+                .collect(),
+            Self::FoldDeletes(file) => vec![file],
+        }
+    }
+
     pub(crate) fn rows(&self) -> u64 {
         match self {
             Self::Pack(_, packing) => {

@@ -119,6 +119,11 @@ impl Pending {
         // A deletion vector has no encrypted form.
         let as_vector = self.scope.option(table, "write_deletion_vectors")?.unwrap_or(false)
             && !self.scope.is_encrypted();
+        let old = deletes.iter().flat_map(|(file, ..)| &file.delete_files);
+        self.scope
+            .lake
+            .check_unchanged(old.map(|own| (own.id.0, own.path.clone(), own.size)).collect())
+            .await?;
         let expected = self.scope.lake.with_catalog(|catalog| catalog.next_snapshot()).await?;
         for (file, earlier, positions) in deletes {
             let (settings, data_file) = (Arc::clone(&settings), file.path.clone());

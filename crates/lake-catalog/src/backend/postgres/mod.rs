@@ -35,6 +35,8 @@ const DIALECT: Dialect = Dialect {
     },
     as_day: |text| format!("CASE WHEN {text} ~ '{}' THEN substr({text}, 1, 10) END", super::DAY),
     as_bytes: |text| format!("convert_to({text}, 'UTF8')"),
+    column_names: "SELECT column_name::text FROM information_schema.columns \
+                   WHERE table_schema = current_schema() AND table_name::text = $1 ORDER BY ordinal_position",
     identity: Some(
         "SELECT concat_ws('/', system_identifier, current_database(), current_schema(), \
          'ducklake_metadata'::regclass::oid) FROM pg_control_system()",

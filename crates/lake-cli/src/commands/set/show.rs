@@ -60,6 +60,7 @@ pub(super) async fn pins(global: &Global, pins: &[Pin]) -> Result {
     let listing = Listing::of(pins)
         .text("name", |pin| Some(&pin.name))
         .text("citation", |pin| Some(hash(global, &pin.citation)))
-        .number("snapshot_id", |pin| Some(pin.snapshot));
+        .number("snapshot_id", |pin| Some(pin.snapshot))
+        .text("holder", |pin| pin.holder.as_ref());
     global.print(listing.rows()?).await
 }

@@ -135,6 +135,9 @@ impl Binder<'_> {
         }
         match (scope.table(local), name) {
             (Ok(table), _) => {
+                if env.catalogs.set.is_some() && !scope.is_pinned && !scope.is_temporary() {
+                    self.planner.non_members.lock().insert(scope.name_of(table).to_string());
+                }
                 self.note_source(
                     &table.columns,
                     (at.is_none() && member.is_none()).then(|| (scope.name.clone(), table.id)),

@@ -1,22 +1,22 @@
 //! A folder of delivered files against the tables that were loaded from it.
 
+mod compare;
+
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use lake_catalog::{Requirement, Table};
+use lake_catalog::{Change, Delivery, Requirement, Step, Table};
 use lake_formats::Source;
-use lake_spec::arrow::schema;
-use lake_spec::{Column, same_name, sql_name};
+use lake_spec::{Column, fold, same_name, sql_name};
 
-use crate::lineage::{Ledger, Recorded};
+use self::compare::{Stored, fingerprint, has_same, new_labels};
+use crate::lineage::Ledger;
 use crate::names::unknown;
 use crate::runtime::blocking;
-use crate::scope::Scope;
 use crate::storage::as_url;
 use crate::text::shown;
 use crate::{
-    ApplyMode, ApplyOptions, Error, Format, ImportMode, ReadOptions, Result, RowCounts, Rows,
-    TableName, Transaction, hash,
+    ApplyMode, ApplyOptions, Error, Format, ImportMode, ReadOptions, Result, RowCounts, TableName,
+    Transaction,
 };
 
 /// That of a step that has applied a delivered file by key.
@@ -88,8 +88,8 @@ pub struct Synced {
 impl Transaction {
     /// Brings the tables of a schema in line with the files of a folder, local or in an object store.
     ///
-    /// Each file goes to the table of its name, in lower case. It is unchanged if it has the bytes of
-    /// the last delivery, or if the table has just its columns, rows and labels. Tables without a file stay.
+    /// Each file goes to the table of its name, in lower case. It is unchanged if it is
+    /// the last delivery again, or if the table has just its columns, rows and labels. Tables without a file stay.
     pub async fn sync(
         &mut self,
         folder: impl AsRef<Path>,
@@ -101,78 +101,33 @@ impl Transaction {
         let files = self.delivered(folder.as_ref(), options, &mut synced.notes).await?;
         let own = scope.clone();
         let ledger = blocking(move || Ledger::load(&own)).await?;
+        let mut known = scope.lake.with_catalog(|catalog| catalog.deliveries()).await?;
+        for change in scope.changes.changes() {
+            if let Change::Deliver(own) = change {
+                known.extend_from_slice(own);
+            }
+        }
+        let mut received = Vec::new();
         for (name, path) in files {
-            let local = TableName::new(schema, &name);
-            let table = TableName(vec![scope.name.clone(), schema.into(), name.clone()]);
             let keyed = |wanted: Option<&str>| {
-                options
-                    .by
-                    .iter()
-                    .find(|(own, _)| own.as_deref().map(lake_spec::fold).as_deref() == wanted)
+                options.by.iter().find(|(own, _)| own.as_deref().map(fold).as_deref() == wanted)
             };
-            let by = keyed(Some(&lake_spec::fold(&name))).or(keyed(None)).map(|(_, keys)| keys);
+            let by = keyed(Some(&fold(&name))).or(keyed(None)).map(|(_, keys)| keys.as_slice());
+            let table = TableName::new(schema, &name);
             let mut file =
-                SyncedFile { path, table: local, status: Status::New, rows: None, counts: None };
-            let old = scope.find_table(&file.table)?;
-            let delivery = old.and_then(|old| last_delivery(&ledger, old));
-            let is_repeated = match delivery {
-                Some((sha256, _)) => {
-                    sha256
-                        == self.settings.files.storage.sha256(&file.path).await.map_err(
-                            |error| error.context(format!("cannot read {}", shown(&file.path))),
-                        )?
-                }
-                None => false,
-            };
-            match (old, by) {
-                _ if is_repeated => {
-                    file.status = Status::Unchanged;
-                    synced.notes.extend(delivery.and_then(|(_, since)| since).map(|step| {
-                        format!(
-                            "{} is as it was last delivered, so {} keeps what was changed {}",
-                            shown(&file.path),
-                            file.table,
-                            step.when()
-                        )
-                    }));
-                }
-                (Some(old), Some(by)) => {
-                    let source = self.open_delivered(&file.path, options, &old.columns).await?;
-                    let apply = ApplyOptions {
-                        dry_run: options.dry_run,
-                        ..ApplyOptions::new(ApplyMode::Mirror, by)
-                    };
-                    self.sync_by_key(
-                        &mut file,
-                        (&table, old),
-                        &source,
-                        &apply,
-                        &options.read,
-                        &mut synced.notes,
-                    )
-                    .await?;
-                }
-                (Some(old), None) => {
-                    let source = self.open_delivered(&file.path, options, &[]).await?;
-                    let is_same = has_same(&scope, &ledger, old, source).await?;
-                    file.status = if is_same { Status::Unchanged } else { Status::Changed };
-                }
-                (None, _) if options.dry_run => {
-                    drop(self.open_delivered(&file.path, options, &[]).await?)
-                }
-                (None, _) => {}
-            }
-            if file.status != Status::Unchanged && file.counts.is_none() && !options.dry_run {
-                let mode = if file.status == Status::New {
-                    ImportMode::Create
-                } else {
-                    ImportMode::Replace
-                };
-                let imported = self.import(&file.path, &table, mode, &options.read).await?;
-                synced.notes.extend(imported.notes);
-                file.rows = Some(imported.rows);
-            }
+                SyncedFile { path, table, status: Status::New, rows: None, counts: None };
+            let state = Stored { scope: &scope, ledger: &ledger, deliveries: &known };
+            received
+                .extend(self.sync_file(&mut file, by, &state, options, &mut synced.notes).await?);
             synced.files.push(file);
+        }
+        if !received.is_empty() {
+            self.start_writing_to_lake()
+                .await?
+                .scope
+                .changes_mut()
+                .push(Change::Deliver(received.into()));
+            self.end_write(());
         }
         // Or the commit could leave a table that is not as its file, and say that it is.
         if !options.dry_run && synced.files.iter().any(|file| file.status != Status::Unchanged) {
@@ -182,6 +137,103 @@ impl Transaction {
             }
         }
         Ok(synced)
+    }
+
+    /// Returns what is to be remembered of the file.
+    async fn sync_file(
+        &mut self,
+        file: &mut SyncedFile,
+        by: Option<&[String]>,
+        stored: &Stored<'_>,
+        options: &SyncOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Delivery>> {
+        let (scope, read) = (stored.scope, &options.read);
+        let table = TableName(vec![
+            scope.name.clone(),
+            file.table.schema().into(),
+            file.table.name().into(),
+        ]);
+        let apply =
+            |by, dry_run| ApplyOptions { dry_run, ..ApplyOptions::new(ApplyMode::Mirror, by) };
+        let (sha256, mut snapshot) = (self.sha256_of(&file.path).await?, Step::PENDING);
+        let fingerprint = fingerprint(&sha256, read);
+        if let Some(old) = scope.find_table(&file.table)? {
+            let (expected, last) =
+                (if by.is_some() { &old.columns[..] } else { &[] }, stored.last_delivery(old));
+            let is_known = last.as_ref().is_some_and(|last| last.fingerprint == Some(&fingerprint));
+            let mut is_repeated = is_known;
+            if let Some(last) = last.as_ref().filter(|last| !is_known && last.since.is_some()) {
+                let source = self.open_delivered(&file.path, options, expected).await?;
+                is_repeated =
+                    last.imported == Some(&sha256) || stored.had_same(last, source).await?;
+            }
+            if let Some(last) = last.filter(|_| is_repeated) {
+                (file.status, snapshot) = (Status::Unchanged, last.snapshot);
+                notes.extend(last.since.map(|step| {
+                    format!(
+                        "{} is as it was last delivered, so {} keeps what was changed {}",
+                        shown(&file.path),
+                        file.table,
+                        step.when()
+                    )
+                }));
+                if is_known {
+                    return Ok(None);
+                }
+            } else {
+                let source = self.open_delivered(&file.path, options, expected).await?;
+                match by {
+                    Some(by) => {
+                        self.sync_by_key(
+                            file,
+                            (&table, old),
+                            &source,
+                            &apply(by, options.dry_run),
+                            read,
+                            notes,
+                        )
+                        .await?
+                    }
+                    None if has_same(scope, stored.ledger, old, source).await? => {
+                        file.status = Status::Unchanged
+                    }
+                    None => file.status = Status::Changed,
+                }
+                if file.status == Status::Unchanged && scope.changes.changes().is_empty() {
+                    snapshot = scope.state.snapshot.id;
+                }
+            }
+        } else if options.dry_run {
+            self.open_delivered(&file.path, options, &[]).await?;
+        }
+        if options.dry_run {
+            return Ok(None);
+        }
+        if file.status != Status::Unchanged && file.counts.is_none() {
+            let mode =
+                if file.status == Status::New { ImportMode::Create } else { ImportMode::Replace };
+            let imported = self.import(&file.path, &table, mode, read).await?;
+            notes.extend(imported.notes);
+            file.rows = Some(imported.rows);
+            if let Some(by) = by {
+                // A key that is none is better found now than with the next delivery.
+                self.apply_file_as(KIND, table.clone(), &file.path, read, &apply(by, true)).await?;
+            }
+        }
+        if self.sha256_of(&file.path).await? != sha256 {
+            self.is_broken = true;
+            return Err(Error::invalid(format!("{} changed while it was read", shown(&file.path)))
+                .with_hint("sync again once the delivery is complete"));
+        }
+        let table = self.catalogs().await?.scope(&scope.name)?.table(&file.table)?.uuid;
+        let file = file.path.file_name().unwrap_or_default().to_string_lossy().into();
+        Ok(Some(Delivery { table, file, fingerprint, snapshot }))
+    }
+
+    async fn sha256_of(&self, path: &Path) -> Result<String> {
+        let sha256 = self.settings.files.storage.sha256(path).await;
+        sha256.map_err(|error| error.context(format!("cannot read {}", shown(path))))
     }
 
     /// The name of each table, and its file.
@@ -226,6 +278,11 @@ impl Transaction {
         if files.is_empty() {
             return Err(Error::not_found(format!("{} has no file to load", shown(folder)))
                 .with_hint("its own .csv, .tsv, .parquet and .xpt files count, and not those in folders below it"));
+        }
+        let mut keyed = std::collections::HashSet::new();
+        if !options.by.iter().all(|(name, _)| keyed.insert(name.as_deref().map(fold))) {
+            return Err(Error::invalid("a table is given two keys")
+                .with_hint("write a key of several columns as A,B"));
         }
         for name in options.by.iter().filter_map(|(name, _)| name.as_ref()) {
             if !files.iter().any(|(own, _)| same_name(own, name)) {
@@ -303,49 +360,4 @@ async fn list(storage: &crate::storage::Storage, folder: &Path) -> Result<Vec<Pa
         .filter(|path| path.strip_prefix(&url).is_some_and(|name| !name.contains('/')))
         .map(PathBuf::from)
         .collect())
-}
-
-/// The SHA-256 of the last file that gave a table all its rows, and the last change to it since.
-fn last_delivery<'a>(ledger: &'a Ledger, table: &Table) -> Option<(&'a str, Option<&'a Recorded>)> {
-    let chain = ledger.chain(ledger.steps(table.uuid));
-    let is_delivery = |own: &&Recorded| {
-        own.step.kind == KIND || (own.step.kind == "import" && own.lineage.created.is_some())
-    };
-    let (delivery, later) = chain[chain.iter().rposition(is_delivery)?..].split_first()?;
-    Some((
-        delivery.lineage.files().next()?.sha256.as_deref()?,
-        later.iter().copied().rfind(|own| own.changes_table()),
-    ))
-}
-
-/// The labels that a file brings and its table lacks, each with its column unless it is the table's.
-fn new_labels<'a>(table: &Table, source: &'a Source) -> Vec<(Option<&'a str>, &'a str)> {
-    let own = source.label.as_deref().filter(|label| table.comment.as_deref() != Some(label));
-    let of_columns = source.columns.iter().filter_map(|column| {
-        let (label, old) = (
-            column.comment.text()?,
-            table.columns.iter().find(|old| same_name(&old.name, &column.name))?,
-        );
-        (old.comment.text() != Some(label)).then_some((Some(column.name.as_str()), label))
-    });
-    own.map(|label| (None, label)).into_iter().chain(of_columns).collect()
-}
-
-/// Whether a replace would leave a table as it is.
-async fn has_same(
-    scope: &Scope,
-    ledger: &Ledger,
-    table: &Arc<Table>,
-    source: Source,
-) -> Result<bool> {
-    if !new_labels(table, &source).is_empty() {
-        return Ok(false);
-    }
-    let name = scope.name_of(table);
-    let stored = match scope.changes.changes().is_empty() && scope.deleted.is_empty() {
-        true => hash::of_relation(scope, &name, Some(ledger)).await,
-        false => hash::compute(scope, &name).await,
-    };
-    let rows = Rows::from_blocking(schema(&source.columns), source.batches()?);
-    Ok(stored? == hash::of_rows(source.columns.clone(), rows, &scope.lake.0.options.memory).await?)
 }
