@@ -12,9 +12,8 @@ import sys
 from typing import Any
 
 import duckdb
-from duckdb.sqltypes import DuckDBPyType
-
 from duck import connect
+from duckdb.sqltypes import DuckDBPyType
 
 NAMES = {
     "tinyint": "int8",
@@ -69,7 +68,9 @@ def plain(value: str, of: DuckDBPyType, depth: int = 0) -> str:
         entry = f"row({key}, {plain(f'{item}.value', own[1], depth + 1)})"
         return f"list_transform(map_entries({value}), lambda {item}: {entry})"
     if name == "struct":
-        fields = (plain(f"struct_extract_at({value}, {n + 1})", t, depth) for n, t in enumerate(own))
+        fields = (
+            plain(f"struct_extract_at({value}, {n + 1})", t, depth) for n, t in enumerate(own)
+        )
         return f"CASE WHEN {value} IS NOT NULL THEN row({', '.join(fields)}) END"
     if name == "interval":
         parts = ("year", "month", "day", "hour", "minute", "microsecond")

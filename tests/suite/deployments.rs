@@ -9,7 +9,7 @@ use crate::support::Cli;
 const BEHAVIOUR: &str = "added_files:: alter:: amendments:: change_feed:: conflicts:: definitions:: diff:: edits:: \
                          expiry:: fleet:: keyed:: labels:: lineage::lasting::expiry checks::a_gate rebuild::changes_in_place_are layout:: maintenance:: options:: restore:: transactions:: \
                          pruning::the_catalog_query pruning::statistics_that pruning::a_large_write pruning::no_filter \
-                         hashes::a_kept sets::edits::expiry_spares sets::edits::writers_that verify::maintenance_expiry verify::findings";
+                         hashes::a_kept sets::versions::expiry_spares sets::versions::writers_that verify::maintenance_expiry verify::findings";
 
 /// These look into a SQLite file or at the local disk, or stand in for one.
 const LOCAL_ONLY: &str = "expired_inlined_values_are_gone an_erased_value_is_in_no_folders a_commit_waits_out_a_lock \

@@ -124,6 +124,7 @@ async fn on_mysql_inlined_rows_are_read_and_none_is_written() {
         test.rows("SELECT id, ts FROM t ORDER BY 1").await,
         ["1|2024-01-02 03:04:05", "2|2024-01-02 03:04:05.678", "4|NULL"]
     );
+    assert_eq!(test.lake.verify(None).await.unwrap().problems, []);
 
     let ours = TestLake::on("mysql", "CREATE TABLE \"T 😀\" AS SELECT 'a' AS s, true AS b; COMMENT ON TABLE \"T 😀\" IS 'it''s \\ $1'").await;
     let layout = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = database() \

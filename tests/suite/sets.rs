@@ -1,9 +1,9 @@
 //! Citable sets.
 
-mod edits;
 mod exports;
 mod parents;
 mod story;
+mod versions;
 
 use crate::support::Cli;
 

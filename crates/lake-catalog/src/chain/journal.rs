@@ -9,7 +9,7 @@ use lake_spec::{ColumnType, Error, ErrorKind, Result};
 
 use super::facts::{self, Digests, Facts, Selection};
 use super::link::{self, Link, Others, Tip};
-use super::parts::{DELETE_FILE, FILE_STATS, OF_ROWS, PIN, SNAPSHOT};
+use super::parts::{DELETE_FILE, FILE_STATS, OF_ROWS, PIN, Part, SNAPSHOT};
 use crate::backend::{Backend, Cell, Dialect, Row, cells};
 use crate::{Change, ChangeSet, Citing, Options, Removal, Snapshot};
 
@@ -28,6 +28,8 @@ pub(crate) struct Journal {
     others: Option<Others>,
     selection: Selection,
     before: Digests,
+    /// Whether the database may keep times in whole seconds, as the tables that DuckDB makes in MySQL do.
+    rounds_times: bool,
 }
 
 fn selection(changes: &ChangeSet) -> Selection {
@@ -97,7 +99,8 @@ impl Journal {
         }
         let selection = selection(changes);
         let before = facts::load(db, &selection, &tip.salt)?;
-        Ok(Self { tip, others, selection, before })
+        let rounds_times = db.dialect().identity.is_some() && head.time.0 % 1_000_000 == 0;
+        Ok(Self { tip, others, selection, before, rounds_times })
     }
 
     /// After all of them are. `last` is then the latest snapshot.
@@ -121,6 +124,13 @@ impl Journal {
                 rows.iter().for_each(|row| ended.add(table, &row.0));
             }
             new.0.extend(ended.0.into_iter().filter(|(key, _)| key.is_end));
+        }
+        if self.rounds_times && new.0.keys().any(|key| key.part == SNAPSHOT) {
+            new.0.retain(|key, _| key.part != SNAPSHOT);
+            for table in Part::named(SNAPSHOT).iter().flat_map(|part| part.tables) {
+                let sql = facts::select(table) + " WHERE snapshot_id = $1";
+                db.query(&sql, cells![last.id])?.iter().for_each(|row| new.add(table, &row.0));
+            }
         }
         new.0.extend(notes.inlined.0);
         new.0.retain(|key, _| !self.selection.has(key.part, key.table));
