@@ -6,8 +6,6 @@ use crate::support::answer::{Answer, Failure, brief, is_listing, run};
 use crate::support::recording::{Case, cases, topics};
 use crate::support::{Cells, DuckDb, TestLake};
 
-const READ_VIEW: &str = "SELECT * FROM case_view";
-
 /// Gathers every difference, so that one run shows them all.
 #[derive(Default)]
 struct Report {
@@ -47,10 +45,23 @@ fn view_difference(case: &Case, found: Result<Cells, Failure>) -> Option<String>
     }
 }
 
-/// The statement that stores a case as a view, if it can be one.
-fn create_view(case: &Case) -> Option<String> {
-    (case.expected.is_some() && !is_listing(&case.sql) && !has_open_pivot(&case.sql))
-        .then(|| format!("CREATE OR REPLACE VIEW case_view AS {}", case.sql))
+/// A statement alone, or the queries up to the next one. Their views are all made before any is
+/// read, since DuckDB loads the catalog anew after each change.
+fn runs(cases: &[Case]) -> impl Iterator<Item = &[Case]> {
+    cases.chunk_by(|a, b| a.is_query && b.is_query)
+}
+
+/// Each case that can be a view, with the statements that make and read it.
+fn views(cases: &[Case]) -> Vec<(&Case, String, String)> {
+    let can_be = |case: &&Case| {
+        case.expected.is_some() && !is_listing(&case.sql) && !has_open_pivot(&case.sql)
+    };
+    let mut views = Vec::new();
+    for (n, case) in cases.iter().filter(can_be).enumerate() {
+        let create = format!("CREATE OR REPLACE VIEW case_{n} AS {}", case.sql);
+        views.push((case, create, format!("SELECT * FROM case_{n}")));
+    }
+    views
 }
 
 /// A PIVOT without an IN list takes its columns from the data, which a view may not.
@@ -103,18 +114,22 @@ async fn duckdb_reads_each_case_as_our_view() {
         let test = TestLake::new("").await;
         let mut session = test.lake.session();
         let mut duck = DuckDb::attach(test.path("lake"));
-        for case in cases(&topic) {
-            if !case.is_query {
+        for cases in runs(&cases(&topic)) {
+            if let [case @ Case { is_query: false, .. }] = cases {
                 let found = run(&mut session, &case.sql).await.map(|_| Answer::default());
-                report.note(&case, difference(&case, found));
-            } else if let Some(create) = create_view(&case) {
-                let difference = match run(&mut session, &create).await {
-                    Ok(_) => {
-                        view_difference(&case, duck.try_cells(READ_VIEW).map_err(Failure::Refused))
-                    }
-                    Err(failure) => Some(format!("CREATE VIEW gives {failure}")),
-                };
-                report.note(&case, difference);
+                report.note(case, difference(case, found));
+                continue;
+            }
+            let mut made = Vec::new();
+            for (case, create, read) in views(cases) {
+                match run(&mut session, &create).await {
+                    Ok(_) => made.push((case, read)),
+                    Err(failure) => report.note(case, Some(format!("CREATE VIEW gives {failure}"))),
+                }
+            }
+            for (case, read) in made {
+                let found = duck.try_cells(&read).map_err(Failure::Refused);
+                report.note(case, view_difference(case, found));
             }
         }
     }
@@ -129,18 +144,25 @@ async fn we_read_each_case_as_duckdbs_view() {
         let test = TestLake::new("").await;
         let mut session = test.lake.session();
         let mut duck = DuckDb::attach(test.path("lake"));
-        for case in cases(&topic) {
-            if !case.is_query {
+        for cases in runs(&cases(&topic)) {
+            if let [case @ Case { is_query: false, .. }] = cases {
                 let done = duck.try_cells(&case.sql);
                 assert_eq!(done.is_ok(), case.expected.is_some(), "{}: {done:?}", case.place);
-            } else if let Some(create) = create_view(&case) {
+                continue;
+            }
+            let views = views(cases);
+            duck.rows("BEGIN");
+            let made: Vec<_> = views.iter().map(|(_, create, _)| duck.try_cells(create)).collect();
+            // This fails if a refused view has spoilt the transaction.
+            duck.rows("SELECT 1; COMMIT");
+            for ((case, _, read), made) in views.into_iter().zip(made) {
                 // DuckDB stores its own rendering of the SQL, which does not always mean the same.
-                let own = duck.try_cells(&create).and_then(|_| duck.try_cells(READ_VIEW));
-                if let Some(why) = view_difference(&case, own.map_err(Failure::Refused)) {
+                let own = made.and_then(|_| duck.try_cells(&read));
+                if let Some(why) = view_difference(case, own.map_err(Failure::Refused)) {
                     println!("skipped {}, as DuckDB misreads its own view: {why}", case.place);
                     continue;
                 }
-                report.note(&case, view_difference(&case, run(&mut session, READ_VIEW).await));
+                report.note(case, view_difference(case, run(&mut session, &read).await));
             }
         }
     }
