@@ -109,6 +109,11 @@ impl Lake {
         self.latest().register(context, name)
     }
 
+    /// Refuses a path for a file of your own that is the lake's catalog, or among its data files.
+    pub fn check_outside(&self, path: impl AsRef<Path>) -> Result<()> {
+        crate::export::check_outside(self, path.as_ref())
+    }
+
     /// The same lake, for a session whose SQL has made these secrets.
     pub(crate) fn with_named_secrets(&self, secrets: &[Secret]) -> Self {
         Self(Arc::new(Shared {

@@ -49,6 +49,7 @@ mod amend;
 mod backup;
 mod catalogs;
 mod cells;
+mod changed_rows;
 mod checks;
 mod copies;
 mod credentials;
@@ -99,6 +100,9 @@ pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
 pub use backup::{Backup, BackupOptions};
 pub use cells::CellOptions;
+pub use changed_rows::{
+    ChangedColumn, ChangedRow, ChangedRows, ColumnChange, RowChange, RowFilter,
+};
 pub use checks::{CHECKS_SCHEMA, Check, CheckResult, Rule};
 pub use datafusion;
 pub use datafusion::arrow;
@@ -108,7 +112,8 @@ pub use feed::Report;
 pub use hash::ContentHash;
 pub use import::{ImportMode, Imported, find_files};
 pub use inspect::{
-    ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo, TableSummary,
+    ChangeClass, ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo,
+    TableSummary,
 };
 pub use keyed::{Applied, ApplyMode, ApplyOptions};
 pub use lake::Lake;

@@ -26,6 +26,8 @@ pub(super) struct Line {
 
 pub(super) struct Cells {
     pub(super) name: TableName,
+    /// That of the new version.
+    pub(super) snapshot: i64,
     pub(super) schema: SchemaRef,
     /// Those to show. In a batch they follow the two numbers.
     pub(super) keys: Vec<Column>,
@@ -128,7 +130,7 @@ impl Cells {
         distance <= self.tolerance
     }
 
-    fn repeated(&self, batch: &RecordBatch, row: usize) -> Result<Error> {
+    pub(super) fn repeated(&self, batch: &RecordBatch, row: usize) -> Result<Error> {
         let part = |(column, array): (_, &ArrayRef)| {
             Ok((column, to_values(&array.slice(row, 1), column)?.remove(0)))
         };

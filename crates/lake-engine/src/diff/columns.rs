@@ -6,6 +6,7 @@ use lake_catalog::Table;
 use lake_spec::{Column, Widening, same_name};
 
 use super::cells::Line;
+use crate::ColumnChange;
 
 /// The places of each column that both have: under one id or, failing that, under one name.
 pub(super) fn pairs(old: &Table, new: &Table) -> Vec<[usize; 2]> {
@@ -55,6 +56,13 @@ fn as_fields_of(was: &Column, now: &Column) -> Vec<Column> {
         }
     };
     now.children.iter().map(field).collect()
+}
+
+pub(crate) fn column_changes(tables: &[Arc<Table>; 2]) -> Vec<ColumnChange> {
+    let lines = differences(tables, &pairs(&tables[0], &tables[1])).into_iter();
+    lines
+        .map(|Line { change, column, old, new, .. }| ColumnChange { change, column, old, new })
+        .collect()
 }
 
 pub(super) fn differences([old, new]: &[Arc<Table>; 2], pairs: &[[usize; 2]]) -> Vec<Line> {

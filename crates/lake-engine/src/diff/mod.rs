@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod rows;
 
 use std::sync::Arc;
 
@@ -10,10 +11,11 @@ use lake_spec::arrow::schema;
 use lake_spec::{Column, ColumnType, same_name, sql_name};
 
 use self::cells::Cells;
+pub(crate) use self::columns::column_changes;
 use crate::inspect::Lives;
 use crate::names::find_column;
 use crate::runtime::blocking;
-use crate::sql::{self, Comparison, Version};
+use crate::sql::{self, Comparison, Planned, Version};
 use crate::{At, Error, Reader, Report, Result, Rows, TableName};
 
 /// How to compare two versions.
@@ -40,11 +42,31 @@ impl Reader {
         to: Option<At>,
         options: &DiffOptions,
     ) -> Result<Report> {
+        let (planned, cells, notes) = self.compare(table.into(), from.into(), to, options).await?;
+        let (tables, schema) = (&cells.tables, Arc::clone(&cells.schema));
+        let mut of_columns =
+            Some(cells.lines(&columns::differences(tables, &cells.by.columns), None)?);
+        // After the first batch, so that a key that repeats is an error before any row.
+        let batches =
+            planned.run().await?.map(Some).chain(stream::iter([None])).flat_map(move |batch| {
+                let lines = batch.map(|batch| cells.of_rows(&batch?));
+                let first = of_columns.take().filter(|_| !matches!(lines, Some(Err(_))));
+                stream::iter(first.map(Ok).into_iter().chain(lines))
+            });
+        Ok(Report { rows: Rows::from_stream(schema, batches), notes })
+    }
+
+    async fn compare(
+        &self,
+        name: TableName,
+        from: At,
+        to: Option<At>,
+        options: &DiffOptions,
+    ) -> Result<(Planned, Cells, Vec<String>)> {
         if options.tolerance.is_nan() || options.tolerance < 0.0 {
             return Err(Error::invalid("the tolerance must be a number, and not negative"));
         }
-        let (name, from, scope) = (table.into(), from.into(), self.scope().await?);
-        let wanted = name.clone();
+        let (wanted, scope) = (name.clone(), self.scope().await?);
         let load = move || -> Result<[Version; 2]> {
             let lives = Lives::load(&scope)?;
             let [old, new] =
@@ -66,6 +88,7 @@ impl Reader {
             ([Arc::clone(&versions[0].1), Arc::clone(&versions[1].1)], by.clone());
         versions[0].1 = Arc::new(columns::with_new_fields(&tables, &mut read.columns));
         let old_width = versions[0].1.columns.len();
+        let snapshot = versions[1].0.state.snapshot.id.0;
         let planned = sql::plan_differences(versions, read).await?;
         let name_of = |index: usize| tables[1].columns[by.columns[index][1]].name.clone();
         let key_names: Vec<_> = match &by.keys {
@@ -87,25 +110,17 @@ impl Reader {
         sql::make_names_distinct(&mut columns);
         columns[1..].rotate_left(3);
         let cells = Cells {
+            snapshot,
             name,
             schema: schema(&columns),
             keys,
-            tables: tables.clone(),
+            tables,
             first_flag,
             first_values: [first_value, first_value + old_width],
             by,
             tolerance: options.tolerance,
         };
-        let mut of_columns =
-            Some(cells.lines(&columns::differences(&tables, &cells.by.columns), None)?);
-        // After the first batch, so that a key that repeats is an error before any row.
-        let batches =
-            planned.run().await?.map(Some).chain(stream::iter([None])).flat_map(move |batch| {
-                let lines = batch.map(|batch| cells.of_rows(&batch?));
-                let first = of_columns.take().filter(|_| !matches!(lines, Some(Err(_))));
-                stream::iter(first.map(Ok).into_iter().chain(lines))
-            });
-        Ok(Report { rows: Rows::from_stream(schema(&columns), batches), notes })
+        Ok((planned, cells, notes))
     }
 }
 

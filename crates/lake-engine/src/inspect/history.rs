@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use lake_catalog::{ObjectName, SnapshotRecord};
-use lake_spec::{ChangeKind, SnapshotId, Subject, TableId, same_name};
+use lake_spec::{ChangeKind, ChangeMade, SnapshotId, Subject, TableId, same_name};
 
 use super::Lives;
 use crate::runtime::blocking;
@@ -41,6 +41,54 @@ pub struct SnapshotChange {
     pub object: String,
     /// For `renamed`, the name before.
     pub old_name: Option<String>,
+    /// Which kind of change it is.
+    pub class: ChangeClass,
+    /// For a table or a view, its name at the reader's snapshot, through renames and replaces. One that was dropped has its last.
+    pub table: Option<TableName>,
+}
+
+/// The kinds of [`SnapshotChange`], the weightiest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum ChangeClass {
+    /// Something was created or replaced.
+    Created,
+    /// Something was altered, renamed or dropped.
+    Schema,
+    /// Rows were inserted, updated or deleted.
+    Data,
+    /// Rows only moved.
+    Maintenance,
+    /// A change of another version of the format.
+    Other,
+}
+
+impl ChangeClass {
+    /// `created`, `schema change`, `data change`, `maintenance` or `other`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Schema => "schema change",
+            Self::Data => "data change",
+            Self::Maintenance => "maintenance",
+            Self::Other => "other",
+        }
+    }
+
+    fn of(kind: ChangeKind) -> Self {
+        use ChangeKind as K;
+        match kind {
+            K::CreatedSchema
+            | K::CreatedTable
+            | K::CreatedView
+            | K::CreatedScalarMacro
+            | K::CreatedTableMacro => Self::Created,
+            K::Unknown => Self::Other,
+            _ if kind.is_insert() || kind.is_delete() => Self::Data,
+            _ if kind.is_maintenance() => Self::Maintenance,
+            _ => Self::Schema,
+        }
+    }
 }
 
 /// A change to a lake that is in no snapshot.
@@ -107,15 +155,20 @@ impl Reader {
     }
 }
 
-struct History {
-    records: Vec<SnapshotRecord>,
+/// The snapshots up to one, and what everything was called in them.
+pub(crate) struct History {
+    pub(crate) records: Vec<SnapshotRecord>,
     /// The names of each object, oldest first.
     names: HashMap<i64, Vec<ObjectName>>,
+    /// The objects that each snapshot created or renamed.
+    named_in: HashMap<SnapshotId, Vec<i64>>,
+    /// See [`SnapshotChange::table`].
+    pub(crate) last_names: HashMap<i64, TableName>,
     amended: HashSet<SnapshotId>,
 }
 
 impl History {
-    async fn load(scope: &Scope) -> Result<Self> {
+    pub(crate) async fn load(scope: &Scope) -> Result<Self> {
         let last = scope.state.snapshot.id;
         let (records, all, amended) = scope
             .lake
@@ -123,11 +176,30 @@ impl History {
                 Ok((catalog.snapshots(last)?, catalog.names()?, catalog.amended_snapshots()?))
             })
             .await?;
-        let mut names: HashMap<_, Vec<_>> = HashMap::new();
+        let last_names = Lives::up_to(last, all.clone()).last_names();
+        let (mut names, mut named_in) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for name in all.into_iter().filter(|name| name.begin_snapshot <= last) {
+            named_in.entry(name.begin_snapshot).or_default().push(name.id);
             names.entry(name.id).or_default().push(name);
         }
-        Ok(Self { records, names, amended })
+        Ok(Self { records, names, named_in, last_names, amended })
+    }
+
+    fn name_at(&self, object: i64, snapshot: SnapshotId) -> Option<&ObjectName> {
+        self.names.get(&object)?.iter().rfind(|name| name.begin_snapshot <= snapshot)
+    }
+
+    /// The id of the object that one of a snapshot's changes was made to.
+    pub(crate) fn subject(&self, change: &ChangeMade, snapshot: SnapshotId) -> Option<i64> {
+        let parts = match &change.subject {
+            Subject::Id(id) => return Some(*id),
+            Subject::Name(parts) => parts,
+        };
+        let is_table = matches!(change.kind, ChangeKind::CreatedTable | ChangeKind::CreatedView);
+        self.named_in.get(&snapshot)?.iter().copied().rfind(|id| {
+            self.name_at(*id, snapshot)
+                .is_some_and(|name| name.is_table == is_table && name.parts == *parts)
+        })
     }
 
     fn describe(&self, record: &SnapshotRecord) -> Snapshot {
@@ -136,25 +208,26 @@ impl History {
         let named = record.changes.entries().iter().map(|change| {
             let object = match &change.subject {
                 Subject::Name(parts) => show(parts),
-                Subject::Id(object) => (self.names.get(object).into_iter().flatten())
-                    .rfind(|name| name.begin_snapshot <= id)
+                Subject::Id(object) => self
+                    .name_at(*object, id)
                     .map_or_else(|| format!("#{object}"), |name| show(&name.parts)),
             };
-            (change.kind, object)
+            (change.kind, object, self.subject(change, id))
         });
         let named: Vec<_> = named.collect();
         let has = |kind, object: &str| {
             named.iter().any(|other| other.0 == kind && same_name(&other.1, object))
         };
-        let old_name = |object: &str| {
-            let mut renames = self.names.values().flat_map(|names| names.windows(2));
-            let found =
-                renames.find(|pair| pair[1].begin_snapshot == id && show(&pair[1].parts) == object);
-            found.map(|pair| show(&pair[0].parts))
-        };
-        let is_rename = |object: &str| old_name(object).is_some();
-        let mut changes = Vec::new();
-        for (kind, object) in &named {
+        let renames = (self.named_in.get(&id).into_iter().flatten())
+            .filter_map(|object| self.names.get(object))
+            .flat_map(|names| names.windows(2))
+            .filter(|pair| pair[1].begin_snapshot == id)
+            .map(|pair| (show(&pair[1].parts), show(&pair[0].parts)));
+        let renames: HashMap<_, _> = renames.collect();
+        let old_name = |object: &str| renames.get(object).cloned();
+        let is_rename = |object: &str| renames.contains_key(object);
+        let mut changes = Vec::<SnapshotChange>::new();
+        for (kind, object, subject) in &named {
             let action = match kind {
                 ChangeKind::CreatedTable if is_rename(object) => "renamed",
                 ChangeKind::CreatedTable if has(ChangeKind::DroppedTable, object) => "replaced",
@@ -181,9 +254,23 @@ impl History {
                 _ => action(*kind),
             };
             let old_name = old_name(object).filter(|_| *kind == ChangeKind::CreatedTable);
-            let change = SnapshotChange { action, object: object.clone(), old_name };
-            if !changes.contains(&change) {
-                changes.push(change);
+            let class = match ChangeClass::of(*kind) {
+                ChangeClass::Created if is_rename(object) => ChangeClass::Schema,
+                // A flush that folds inlined deletes into files calls that a delete.
+                ChangeClass::Data if kind.is_delete() && has(ChangeKind::InlineFlush, object) => {
+                    ChangeClass::Maintenance
+                }
+                class => class,
+            };
+            let table = subject.and_then(|id| self.last_names.get(&id)).cloned();
+            if !changes.iter().any(|known| known.action == action && known.object == *object) {
+                changes.push(SnapshotChange {
+                    action,
+                    object: object.clone(),
+                    old_name,
+                    class,
+                    table,
+                });
             }
         }
         let info = record.info.clone();

@@ -1,9 +1,11 @@
 //! Which tables are one to the user: those that a name has stood for, through renames and replaces.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use lake_catalog::{ObjectName, Table};
-use lake_spec::{SnapshotId, TableId, same_name};
+use lake_spec::{SnapshotId, TableId, fold, same_name};
 
 use crate::scope::Scope;
 use crate::{Result, TableName};
@@ -25,12 +27,45 @@ fn was_born_as(own: &ObjectName, other: &ObjectName) -> bool {
 
 impl Lives {
     pub(crate) fn load(scope: &Scope) -> Result<Self> {
-        let (last, mut names) = (scope.state.snapshot.id, scope.lake.0.catalog.names()?);
+        Ok(Self::up_to(scope.state.snapshot.id, scope.lake.0.catalog.names()?))
+    }
+
+    pub(super) fn up_to(last: SnapshotId, mut names: Vec<ObjectName>) -> Self {
         names.retain(|name| name.is_table && name.begin_snapshot <= last);
         names
             .iter_mut()
             .for_each(|name| name.end_snapshot = name.end_snapshot.filter(|end| *end <= last));
-        Ok(Self(names))
+        Self(names)
+    }
+
+    /// For each id, its last name or, if it has ended, that of the next to take its place.
+    pub(super) fn last_names(&self) -> HashMap<i64, TableName> {
+        let key = |parts: &[String]| parts.iter().map(|part| fold(part)).collect::<Vec<_>>();
+        // Under each name, who took it when, in order.
+        let (mut takers, mut ends) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        let mut born_in = HashMap::<_, Vec<_>>::new();
+        for name in &self.0 {
+            takers.entry(key(&name.parts)).or_default().push(name);
+            if ends.insert(name.id, name).is_none() {
+                born_in.entry(name.begin_snapshot).or_default().push(name);
+            }
+        }
+        // An heir ends later than the one whose place it took, so it is settled first.
+        let mut ends: Vec<_> = ends.into_values().collect();
+        ends.sort_by_key(|name| Reverse(name.end_snapshot.map_or(i64::MAX, |end| end.0)));
+        let mut last_names = HashMap::new();
+        for own in ends {
+            let heir = own.end_snapshot.and_then(|end| {
+                let takers = takers.get(&key(&own.parts))?;
+                let later = &takers[takers.partition_point(|taker| taker.begin_snapshot < end)..];
+                let renamed =
+                    born_in.get(&end).into_iter().flatten().filter(|other| was_born_as(other, own));
+                let mut heirs = later.iter().chain(renamed);
+                heirs.find_map(|heir| last_names.get(&heir.id).cloned())
+            });
+            last_names.insert(own.id, heir.unwrap_or_else(|| TableName(own.parts.clone())));
+        }
+        last_names
     }
 
     pub(crate) fn names_of(&self, id: i64) -> impl DoubleEndedIterator<Item = &ObjectName> {

@@ -4,7 +4,8 @@ mod history;
 mod lives;
 mod tables;
 
-pub use self::history::{Event, Snapshot, SnapshotChange};
+pub(crate) use self::history::History;
+pub use self::history::{ChangeClass, Event, Snapshot, SnapshotChange};
 pub(crate) use self::lives::Lives;
 pub(crate) use self::tables::default_sql;
 pub use self::tables::{ColumnInfo, FileInfo, LakeInfo, TableInfo, TableSummary};

@@ -52,6 +52,12 @@ pub struct TableSummary {
     pub files: Option<usize>,
     /// The size of its data and delete files.
     pub bytes: Option<i64>,
+    /// The part of that which is in delete files.
+    pub delete_bytes: Option<i64>,
+    /// The number of delete files.
+    pub delete_files: Option<usize>,
+    /// How many of its rows are in the catalog, and in no file.
+    pub inlined_rows: Option<i64>,
     /// The last snapshot that changed its rows or columns. Comments and maintenance do not count.
     pub version: Option<i64>,
 }
@@ -141,6 +147,11 @@ impl Reader {
                 rows: Some(files.iter().map(|file| file.rows).sum()),
                 files: Some(files.iter().filter(|file| file.path.is_some()).count()),
                 bytes: Some(files.iter().map(|file| file.bytes + file.delete_bytes).sum()),
+                delete_bytes: Some(files.iter().map(|file| file.delete_bytes).sum()),
+                delete_files: Some(files.iter().map(|file| file.delete_files.len()).sum()),
+                inlined_rows: Some(
+                    files.iter().filter(|file| file.path.is_none()).map(|file| file.rows).sum(),
+                ),
                 version: versions.get(&table.id).map(|version| version.0),
             });
         }
@@ -156,6 +167,9 @@ impl Reader {
                 rows: None,
                 files: None,
                 bytes: None,
+                delete_bytes: None,
+                delete_files: None,
+                inlined_rows: None,
                 version: None,
             });
         }

@@ -15,9 +15,10 @@ use lake_formats::parquet::{Layout, decode_intervals, explain};
 use lake_spec::arrow::{Match, cast, repeat};
 use lake_spec::{Column, SNAPSHOT_ID_FIELD, sql_name};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
+use roaring::RoaringTreemap;
 
 use super::file_columns::{self, Origin};
-use super::lifetimes::{Kept, Lifetimes};
+use super::lifetimes::{Kept, Lifetimes, within};
 use super::spec::ScanSpec;
 use super::{Deletes, deletes, overtaken, prune};
 use crate::rows::record_batch;
@@ -35,6 +36,8 @@ pub(super) struct Request {
     pub(super) predicate: Option<Arc<dyn PhysicalExpr>>,
     /// Only row groups that start among these bytes are read.
     pub(super) bytes: Range<i64>,
+    /// Only row groups with one of these positions are read.
+    pub(super) positions: Option<Arc<RoaringTreemap>>,
     pub(super) batch_size: usize,
 }
 
@@ -48,6 +51,7 @@ impl Request {
             lake,
             predicate: None,
             bytes: 0..i64::MAX,
+            positions: None,
         }
     }
 }
@@ -167,6 +171,7 @@ fn choose_row_groups(
             .clamp(0, file.size.max(1) - 1);
         if request.bytes.contains(&start)
             && !positions.is_empty()
+            && request.positions.as_ref().is_none_or(|set| within(set, &positions).next().is_some())
             && may_match.as_ref().is_none_or(|keep| keep[index])
         {
             chosen.push((index, positions));

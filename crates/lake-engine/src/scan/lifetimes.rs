@@ -115,7 +115,7 @@ impl Lifetimes {
 }
 
 /// The offsets into `positions` of those among them that are in `set`.
-fn within(set: &RoaringTreemap, positions: &Range<i64>) -> impl Iterator<Item = usize> {
+pub(super) fn within(set: &RoaringTreemap, positions: &Range<i64>) -> impl Iterator<Item = usize> {
     let (start, end) = (positions.start.cast_unsigned(), positions.end.cast_unsigned());
     let mut found = set.iter();
     found.advance_to(start);

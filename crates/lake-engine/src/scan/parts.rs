@@ -10,6 +10,7 @@ use lake_catalog::{
 };
 use lake_spec::arrow::schema;
 use lake_spec::{Column, PartitionKey, sql_name};
+use roaring::RoaringTreemap;
 
 use super::spec::{Feed, Part, ScanColumn, ScanSpec};
 use super::{LakeTable, file, inlined, lifetimes, overtaken};
@@ -90,6 +91,14 @@ impl LakeTable {
         Ok(self.spec(Vec::new(), self.query(&[])?).await?.parts)
     }
 
+    /// Every part, with the inlined values of `columns`, and the table that can read those.
+    ///
+    /// For a feed, that one knows which snapshots only moved rows.
+    pub(crate) async fn listed(self, columns: &[ScanColumn]) -> Result<(Self, Vec<Part>)> {
+        let ScanSpec { parts, feed, .. } = self.spec(Vec::new(), self.query(columns)?).await?;
+        Ok((self.with_feed(feed), parts))
+    }
+
     /// What the transaction has written.
     pub(crate) fn new_parts(&self) -> Result<Vec<Part>> {
         let (mut parts, mut next_id) = (Vec::new(), PROVISIONAL_ROW_IDS);
@@ -136,14 +145,27 @@ impl LakeTable {
         columns: Vec<ScanColumn>,
         parts: Vec<Part>,
     ) -> BoxStream<'static, Result<RecordBatch>> {
+        self.read_around(columns, parts, None)
+    }
+
+    /// The same, but of a file only the row groups that have one of `positions`.
+    pub(crate) fn read_around(
+        &self,
+        columns: Vec<ScanColumn>,
+        parts: Vec<Part>,
+        positions: Option<Arc<RoaringTreemap>>,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
         let column = |column: &ScanColumn| match column {
             ScanColumn::Stored(column) => column.clone(),
             ScanColumn::Virtual(column) => column.column(),
         };
         let schema = schema(&columns.iter().map(column).collect::<Vec<_>>());
         let spec = Arc::new(self.spec_of(columns, Vec::new()));
-        let request =
-            file::Request { schema, ..file::Request::whole(spec, self.scope.lake.clone()) };
+        let request = file::Request {
+            schema,
+            positions,
+            ..file::Request::whole(spec, self.scope.lake.clone())
+        };
         let open = move |part| {
             let request = request.clone();
             async move {
