@@ -2,6 +2,7 @@
 
 fn main() {
     for (variable, flag) in [
+        ("LAKE_CHROMIUM", "has_browser"),
         ("LAKE_DUCKDB_PYTHON", "has_duckdb"),
         ("LAKE_PILOT_DATA", "has_pilot_data"),
         ("LAKE_TEST_SERVERS", "has_servers"),

@@ -8,7 +8,7 @@ use lake_engine::{
 };
 
 use crate::failure::{Failure, Result};
-use crate::output::{self, Format, Style};
+use crate::output::{self, Format, Marks, Style};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -166,9 +166,21 @@ impl Global {
     }
 
     pub(crate) async fn open(&self) -> Result<Lake> {
+        self.open_with(self.options()).await
+    }
+
+    /// The lake, so that nothing can change it, and the snapshot that `--at` names.
+    pub(crate) async fn open_to_look(&self) -> Result<(Lake, Option<i64>)> {
+        let lake = self.open_with(self.options().read_only(true)).await?;
+        let Some(at) = self.at else { return Ok((lake, None)) };
+        let snapshot = lake.at(at).info().await?.snapshot_id;
+        Ok((lake, Some(snapshot)))
+    }
+
+    async fn open_with(&self, options: OpenOptions) -> Result<Lake> {
         match self.location() {
-            Some(location) => Ok(self.options().open(location).await?),
-            None => self.options().open(".").await.map_err(|error| match error.kind() {
+            Some(location) => Ok(options.open(location).await?),
+            None => options.open(".").await.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => Failure::new(
                     "no lake was named, and the current folder is not one",
                 )
@@ -240,10 +252,15 @@ impl Global {
     }
 
     pub(crate) fn style(&self) -> Style {
-        Style { format: self.format.of_rows().unwrap_or(Format::Table), fit: None }
+        Style { format: self.format.of_rows().unwrap_or(Format::Table), fit: None, marks: None }
     }
 
     pub(crate) async fn print(&self, rows: impl Into<Rows>) -> Result {
         output::print(rows.into(), self.style()).await
+    }
+
+    /// On a terminal, with the changes in colour.
+    pub(crate) async fn print_marked(&self, rows: Rows, marks: Marks) -> Result {
+        output::print(rows, Style { marks: marks.if_wanted(), ..self.style() }).await
     }
 }

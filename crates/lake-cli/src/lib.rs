@@ -2,7 +2,8 @@
 //!
 //! Each command is a file in `commands`, with an `Args` whose doc comments are its help. Rows go to
 //! standard output through `output`; everything else goes to standard error. Statements run through
-//! `script`, whether they come from a file or from the `shell`.
+//! `script`, whether they come from a file or from the `shell`. `view` is the browser's page, and
+//! `plot` draws SVG for reports.
 //!
 //! This library exists for the binary and its tests. To embed a lake, depend on `lake-engine`.
 
@@ -10,10 +11,13 @@ mod commands;
 mod failure;
 mod global;
 mod interrupt;
+mod lexer;
 mod main_thread;
 mod output;
+mod plot;
 mod script;
 mod shell;
+mod view;
 
 use std::process::ExitCode;
 
@@ -76,7 +80,7 @@ pub fn main() -> ExitCode {
     drop(rlimit::increase_nofile_limit(u64::MAX));
     let run = || -> Result<(), Failure> {
         global.check()?;
-        let can_interrupt = !command.is_shell();
+        let can_interrupt = !command.answers_ctrl_c();
         main_thread::serve(runtime()?, async move { command.run(&global).await }, can_interrupt)
     };
     match run() {

@@ -2,7 +2,7 @@ use lake_engine::{At, CellOptions};
 
 use crate::failure::Result;
 use crate::global::Global;
-use crate::output::tell_notes;
+use crate::output::{Marks, tell_notes};
 
 /// Show the rows that each commit inserted, updated and deleted in a table
 ///
@@ -48,7 +48,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     } else {
         reader.changes(&args.table, args.from, args.to).await?
     };
-    global.print(feed.rows).await?;
+    global.print_marked(feed.rows, if args.cells { Marks::Cells } else { Marks::Feed }).await?;
     tell_notes(&feed.notes);
     Ok(())
 }

@@ -5,7 +5,7 @@ use lake_engine::{DiffOptions, Statement};
 use super::{log, tables};
 use crate::failure::{Failure, Result};
 use crate::global::Global;
-use crate::output::tell;
+use crate::output::{Marks, tell};
 use crate::script::report;
 
 /// Build a small clinical lake from generated data, correct a record, and read the history
@@ -71,11 +71,13 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     tell("\n$ lake diff gold.adae --from 7 --by USUBJID,AESEQ");
     let mut options = DiffOptions::default();
     options.by = vec!["USUBJID".into(), "AESEQ".into()];
-    global.print(reader.diff("gold.adae", 7, None, &options).await?.rows).await?;
+    global
+        .print_marked(reader.diff("gold.adae", 7, None, &options).await?.rows, Marks::Cells)
+        .await?;
     tell("\n$ lake log");
     global.print(log::rows(&reader, &log::Args::default()).await?).await?;
     tell(format_args!(
-        "\nThe lake is yours to explore. Try: lake --lake {} --at 6 sql \"FROM results.teae_summary\"",
+        "\nThe lake is yours to explore. Try:\n  lake --lake {0} view\n  lake --lake {0} --at 6 sql \"FROM results.teae_summary\"",
         folder.display()
     ));
     Ok(())

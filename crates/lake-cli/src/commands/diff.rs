@@ -3,7 +3,7 @@ use lake_engine::{At, DiffOptions, Report, Rows};
 
 use crate::failure::{Failure, Result};
 use crate::global::Global;
-use crate::output::{tell, tell_notes};
+use crate::output::{Marks, tell, tell_notes};
 
 /// Compare two versions of a table, cell by cell
 #[derive(clap::Args)]
@@ -41,7 +41,8 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let mut batches = rows.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).fuse();
     let first = batches.try_next().await?;
     let differ = first.is_some();
-    global.print(Rows::from_stream(schema, stream::iter(first).map(Ok).chain(batches))).await?;
+    let rows = Rows::from_stream(schema, stream::iter(first).map(Ok).chain(batches));
+    global.print_marked(rows, Marks::Cells).await?;
     match differ {
         true => tell_notes(&notes),
         false => tell("The two versions do not differ"),

@@ -24,6 +24,7 @@ mod lineage;
 mod log;
 mod maintaining;
 mod option;
+mod plot;
 mod reading;
 mod rebuild;
 mod restore;
@@ -32,6 +33,7 @@ mod sql;
 mod sync;
 mod tables;
 mod verify;
+mod view;
 
 use crate::failure::{Failure, Result};
 use crate::global::Global;
@@ -54,6 +56,8 @@ pub(crate) enum Command {
     Log(log::Args),
     Changes(changes::Args),
     Diff(diff::Args),
+    View(view::Args),
+    Plot(plot::Args),
     Restore(restore::Args),
     Amend(amend::Args),
     Lineage(lineage::Args),
@@ -73,9 +77,10 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// The shell answers Ctrl-C in its own way.
-    pub(crate) fn is_shell(&self) -> bool {
+    /// The shell and the server do so in their own ways.
+    pub(crate) fn answers_ctrl_c(&self) -> bool {
         matches!(self, Self::Sql(args) if args.is_shell())
+            || matches!(self, Self::View(args) if args.serves())
     }
 
     pub(crate) async fn run(self, global: &Global) -> Result {
@@ -107,6 +112,8 @@ impl Command {
             Self::Apply(args) => apply::run(global, args).await,
             Self::Changes(args) => changes::run(global, args).await,
             Self::Diff(args) => diff::run(global, args).await,
+            Self::View(args) => view::run(global, args).await,
+            Self::Plot(args) => plot::run(global, args).await,
             Self::Restore(args) => restore::run(global, args).await,
             Self::Amend(args) => amend::run(global, args).await,
             Self::Lineage(args) => lineage::run(global, args).await,

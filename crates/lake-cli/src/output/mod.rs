@@ -2,7 +2,9 @@
 
 mod fitted;
 mod listing;
+mod marks;
 pub(crate) mod progress;
+mod save;
 mod table;
 
 use std::io::{self, Write};
@@ -15,7 +17,11 @@ use lake_engine::{Commit, RowCounts, Rows, text};
 use self::fitted::Fitted;
 pub(crate) use self::fitted::MaxRows;
 pub(crate) use self::listing::Listing;
+use self::marks::Marker;
+pub(crate) use self::marks::Marks;
+pub(crate) use self::save::{Destination, save};
 use self::table::Table;
+pub(crate) use self::table::printable;
 use crate::failure::{Failure, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -33,6 +39,8 @@ pub(crate) struct Style {
     pub(crate) format: Format,
     /// Set to have tables fit the terminal's window.
     pub(crate) fit: Option<MaxRows>,
+    /// Set to have a table show changes in colour.
+    pub(crate) marks: Option<Marks>,
 }
 
 /// Writes a line to standard error. If that is closed there is nobody left to tell.
@@ -99,7 +107,7 @@ pub(crate) async fn print(mut rows: Rows, style: Style) -> Result {
 /// A few rows, as text for a message.
 pub(crate) fn as_table(batch: &RecordBatch) -> Result<String> {
     let (mut printer, text) =
-        Printer::start(Style { format: Format::Table, fit: None }, batch.schema())?;
+        Printer::start(Style { format: Format::Table, fit: None, marks: None }, batch.schema())?;
     Ok(text + &printer.rows(batch)? + &printer.finish()?)
 }
 
@@ -124,6 +132,7 @@ pub(crate) fn write(text: &str) -> Result<bool> {
 
 enum Printer {
     Table(Table),
+    Marked(Table, Marker),
     Fitted(Fitted),
     Delimited(char),
     Json { is_empty: bool },
@@ -136,6 +145,9 @@ impl Printer {
         let delimited =
             |separator| Ok((Self::Delimited(separator), text::csv_header(&schema, separator)?));
         match style.format {
+            Format::Table if let Some(marks) = style.marks => {
+                Ok((Self::Marked(Table::new(&schema), Marker::new(marks)), String::new()))
+            }
             Format::Table => {
                 let fitted = style.fit.and_then(|max_rows| Fitted::to_window(&schema, max_rows));
                 let whole = || Self::Table(Table::new(&schema));
@@ -161,6 +173,7 @@ impl Printer {
     fn rows(&mut self, batch: &RecordBatch) -> Result<String> {
         Ok(match self {
             Self::Table(table) => table.add(text::cells(batch)?),
+            Self::Marked(table, marker) => table.add_styled(marker.mark(text::cells(batch)?)),
             Self::Fitted(fitted) => {
                 fitted.add(batch);
                 String::new()
@@ -179,6 +192,7 @@ impl Printer {
     fn finish(self) -> Result<String> {
         Ok(match self {
             Self::Table(table) => table.finish(),
+            Self::Marked(mut table, marker) => table.add_styled(marker.finish()) + &table.finish(),
             Self::Fitted(fitted) => fitted.finish()?,
             Self::Json { is_empty } => if is_empty { "]\n" } else { "\n]\n" }.into(),
             Self::Delimited(_) | Self::JsonLines | Self::Markdown => String::new(),

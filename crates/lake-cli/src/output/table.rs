@@ -1,5 +1,6 @@
 //! Rows as a table for people.
 
+use anstyle::Style;
 use lake_engine::arrow::datatypes::Schema;
 use unicode_width::UnicodeWidthStr;
 
@@ -10,11 +11,17 @@ pub(super) struct Table {
     is_number: Vec<bool>,
     widths: Vec<usize>,
     /// The header and the first rows, until the widths are settled.
-    held: Vec<Vec<String>>,
+    held: Vec<Vec<(String, Style)>>,
+}
+
+pub(super) type StyledRow = Vec<(Option<String>, Style)>;
+
+pub(super) fn plain<T>(row: Vec<T>) -> Vec<(T, Style)> {
+    row.into_iter().map(|cell| (cell, Style::new())).collect()
 }
 
 /// Text with its control characters spelled out, so that data cannot steer a terminal.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
@@ -32,13 +39,19 @@ impl Table {
     }
 
     pub(super) fn with_header(header: Vec<String>, is_number: Vec<bool>) -> Self {
-        Self { is_number, widths: Vec::new(), held: vec![header] }
+        Self { is_number, widths: Vec::new(), held: vec![plain(header)] }
     }
 
     /// Returns what can be printed so far.
     pub(super) fn add(&mut self, rows: Vec<Vec<Option<String>>>) -> String {
-        let show = |row: Vec<Option<String>>| {
-            row.iter().map(|cell| printable(cell.as_deref().unwrap_or("NULL"))).collect()
+        self.add_styled(rows.into_iter().map(plain).collect())
+    }
+
+    pub(super) fn add_styled(&mut self, rows: Vec<StyledRow>) -> String {
+        let show = |row: StyledRow| {
+            row.iter()
+                .map(|(cell, style)| (printable(cell.as_deref().unwrap_or("NULL")), *style))
+                .collect()
         };
         let rows = rows.into_iter().map(show);
         if self.held.is_empty() {
@@ -56,7 +69,7 @@ impl Table {
         let held = std::mem::take(&mut self.held);
         let Some((header, rows)) = held.split_first() else { return String::new() };
         self.widths = (0..header.len())
-            .map(|column| held.iter().map(|row| row[column].width()).max().unwrap_or(0))
+            .map(|column| held.iter().map(|row| row[column].0.width()).max().unwrap_or(0))
             .collect();
         let top = [self.rule(["┌", "┬", "┐"]), self.line(header), self.rule(["├", "┼", "┤"])];
         top.into_iter().chain(rows.iter().map(|row| self.line(row))).collect()
@@ -67,10 +80,12 @@ impl Table {
         format!("{left}{}{right}\n", parts.join(middle))
     }
 
-    fn line(&self, row: &[String]) -> String {
+    fn line(&self, row: &[(String, Style)]) -> String {
         let mut line = String::new();
-        for ((cell, width), is_number) in row.iter().zip(&self.widths).zip(&self.is_number) {
+        for (((cell, style), width), is_number) in row.iter().zip(&self.widths).zip(&self.is_number)
+        {
             let padding = " ".repeat(width.saturating_sub(cell.width()));
+            let cell = if style.is_plain() { cell } else { &format!("{style}{cell}{style:#}") };
             let (first, second) = if *is_number { (&padding, cell) } else { (cell, &padding) };
             line.extend(["│ ", first, second, " "]);
         }

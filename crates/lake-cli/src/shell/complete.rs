@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::dot;
 use super::keywords::{is_reserved, keywords};
-use super::lexer::{Kind, Token, tokens};
 use super::names::{Names, Table};
+use crate::lexer::{Kind, Token, tokens};
 
 const BEFORE_TABLE: [&str; 10] = [
     "from",

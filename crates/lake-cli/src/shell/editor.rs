@@ -8,9 +8,9 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 
 use super::complete::complete;
 use super::history::HistoryFile;
-use super::lexer::is_complete;
 use super::names::Names;
 use crate::failure::{Failure, Result};
+use crate::lexer::is_complete;
 use crate::output::tell;
 
 const HISTORY_ENTRIES: usize = 5000;

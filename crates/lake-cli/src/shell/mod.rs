@@ -5,7 +5,6 @@ mod dot;
 mod editor;
 mod history;
 mod keywords;
-mod lexer;
 mod names;
 mod workers;
 
@@ -17,11 +16,11 @@ use lake_engine::Session;
 
 use self::dot::DotCommand;
 use self::editor::Editor;
-use self::lexer::Piece;
 use self::names::Names;
 use self::workers::Workers;
 use crate::failure::{Failure, Result};
 use crate::interrupt::Interrupt;
+use crate::lexer::{self, Piece};
 use crate::main_thread;
 use crate::output::{MaxRows, tell};
 use crate::script::{Runner, Script, Target};

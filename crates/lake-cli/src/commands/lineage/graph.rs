@@ -95,9 +95,7 @@ pub(super) async fn run(global: &Global, reader: &Reader, args: Args) -> Result 
         }
     };
     let Some(path) = args.output else { return output::write(&document).map(drop) };
-    std::fs::write(&path, document).map_err(|error| {
-        Failure::from(error).context(format_args!("cannot write {}", path.display()))
-    })?;
+    output::save(&global.open().await?, &path, &document)?;
     tell(format_args!("Wrote {} to {}", count(graph.edges().len(), "edge"), path.display()));
     Ok(())
 }

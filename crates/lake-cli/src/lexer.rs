@@ -1,7 +1,7 @@
 //! SQL as it is being typed. The engine's tokeniser refuses text that ends inside quotes.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Word,
     QuotedName,
     Text,
@@ -12,30 +12,30 @@ pub(super) enum Kind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Token<'a> {
-    pub(super) kind: Kind,
-    pub(super) start: usize,
-    pub(super) text: &'a str,
+pub(crate) struct Token<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) start: usize,
+    pub(crate) text: &'a str,
     /// Whether the input ended before its closing quote, or before the end of a `/*` comment.
-    pub(super) is_open: bool,
+    pub(crate) is_open: bool,
 }
 
 impl Token<'_> {
-    pub(super) fn end(&self) -> usize {
+    pub(crate) fn end(&self) -> usize {
         self.start + self.text.len()
     }
 
     /// Whether it is this keyword or symbol.
-    pub(super) fn is(&self, text: &str) -> bool {
+    pub(crate) fn is(&self, text: &str) -> bool {
         self.text.eq_ignore_ascii_case(text)
     }
 
-    pub(super) fn ends_statement(&self) -> bool {
+    pub(crate) fn ends_statement(&self) -> bool {
         self.kind == Kind::DotCommand || self.is(";")
     }
 
     /// The name that it stands for, without quotes.
-    pub(super) fn name(&self) -> Option<String> {
+    pub(crate) fn name(&self) -> Option<String> {
         let quoted = || self.text.get(1..self.text.len() - usize::from(!self.is_open));
         match self.kind {
             Kind::Word => Some(self.text.to_owned()),
@@ -45,7 +45,7 @@ impl Token<'_> {
     }
 }
 
-pub(super) fn tokens(input: &str) -> Vec<Token<'_>> {
+pub(crate) fn tokens(input: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     let mut is_at_start = true;
     let mut rest = input.trim_start();
@@ -116,21 +116,21 @@ fn dollar_tag(text: &str) -> Option<&str> {
 }
 
 /// Whether Enter runs the input, as opposed to adding a line to it.
-pub(super) fn is_complete(input: &str) -> bool {
+pub(crate) fn is_complete(input: &str) -> bool {
     let last =
         tokens(input).into_iter().rfind(|token| token.kind != Kind::Comment || token.is_open);
     last.is_none_or(|token| token.ends_statement())
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Piece<'a> {
+pub(crate) enum Piece<'a> {
     /// With blank lines for what came before it, so that an error gives the input's line.
     Sql(String),
     DotCommand(&'a str),
 }
 
 /// Pasted input can have dot commands among its statements.
-pub(super) fn pieces(input: &str) -> Vec<Piece<'_>> {
+pub(crate) fn pieces(input: &str) -> Vec<Piece<'_>> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     let sql = |start: usize, end: usize| {
         Piece::Sql("\n".repeat(input[..start].matches('\n').count()) + &input[start..end])
