@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::support::Cli;
 
-const BEHAVIOUR: &str = "added_files:: alter:: amendments:: change_feed:: conflicts:: definitions:: diff:: edits:: \
+const BEHAVIOUR: &str = "added_files:: alter:: amendments:: change_feed:: changed_rows::a_table_is conflicts:: definitions:: diff:: edits:: \
                          expiry:: fleet:: keyed:: labels:: lineage::lasting::expiry checks::a_gate rebuild::changes_in_place_are layout:: maintenance:: options:: restore:: transactions:: \
                          pruning::the_catalog_query pruning::statistics_that pruning::a_large_write pruning::no_filter \
                          hashes::a_kept sets::versions::expiry_spares sets::versions::writers_that verify::maintenance_expiry verify::findings";

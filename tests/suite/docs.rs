@@ -45,7 +45,7 @@ fn check_page(name: &str, page: &str) {
 fn console_examples_print_what_they_show() {
     check_page("README.md", &std::fs::read_to_string(repository().join("README.md")).unwrap());
     let pages = contents(&repository().join("docs")).into_iter();
-for (name, page) in pages.filter(|(name, _)| !name.starts_with("images")) {
+    for (name, page) in pages.filter(|(name, _)| !name.starts_with("images")) {
         check_page(name.to_str().unwrap(), str::from_utf8(&page).unwrap());
     }
 }

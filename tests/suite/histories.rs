@@ -225,6 +225,7 @@ impl History<'_> {
                 }
             }
         }
+        self.check_changed_rows().await?;
         let distinct: std::collections::HashSet<_> = row_ids.values().collect();
         compare(
             "both",
@@ -249,6 +250,27 @@ impl History<'_> {
             self.query(&sql, is_duckdb).await?,
             vec![format!("{}|{min}|{max}", table.rows.len())],
         )
+    }
+
+    /// Each commit as the viewer shows it, in the columns that the table had then.
+    async fn check_changed_rows(&self) -> Checked {
+        let mut filter = lake_engine::RowFilter::default();
+        (filter.limit, filter.counts_cells) = (usize::MAX, true);
+        let (reader, name) = (self.lake.lake.latest(), self.writer.table.name.as_str());
+        let all = reader
+            .changed_rows(0..=i64::MAX, Some(name.into()), &filter)
+            .await
+            .map_err(|error| error.to_string())?;
+        for (id, after) in &self.states {
+            let Some(before) = self.states.get(&(id - 1)) else { continue };
+            let own = all.iter().filter(|changes| changes.snapshot == *id);
+            let (mut found, mut expected): (Vec<_>, _) =
+                (own.flat_map(crate::changed_rows::as_feed).collect(), after.feed(before, after));
+            found.sort();
+            expected.sort();
+            compare("lake", &format!("the changed rows of snapshot {id}"), found, expected)?;
+        }
+        Ok(())
     }
 
     async fn check_feed(

@@ -73,6 +73,7 @@ function drawPage(lake) {
   if (!isSame) main.scrollTo(0, 0);
   if (drawnPage && !active?.isConnected) main.focus({ preventScroll: true });
   [drawnPage, drawnSubject] = [name, subject];
+  document.body.dataset.route = location.hash;
   restorePlace();
   const heir = document.activeElement;
   if (

@@ -27,8 +27,21 @@ impl Viewer {
             "schemas": info.schemas,
             "tables": each(tables, table),
             "snapshots": each(snapshots, snapshot),
-            "events": each(events, event),
+            "events": each(events, |own| self.event(own)),
         }))
+    }
+
+    fn event(&self, event: Event) -> Value {
+        // An amendment quotes the extra info.
+        let is_shown = self.shows_values || event.amended_snapshot.is_none();
+        json!({
+            "time": text::time(event.time),
+            "after_snapshot": event.after_snapshot,
+            "author": event.author,
+            "kind": event.kind,
+            "detail": if is_shown { event.detail } else { format!("snapshot {}", event.amended_snapshot.unwrap_or_default()) },
+            "amended_snapshot": event.amended_snapshot,
+        })
     }
 
     /// What the list of snapshots leaves out, for its size.
@@ -117,15 +130,4 @@ fn snapshot(snapshot: Snapshot) -> Value {
     });
     answer["changes"] = changes;
     answer
-}
-
-fn event(event: Event) -> Value {
-    json!({
-        "time": text::time(event.time),
-        "after_snapshot": event.after_snapshot,
-        "author": event.author,
-        "kind": event.kind,
-        "detail": event.detail,
-        "amended_snapshot": event.amended_snapshot,
-    })
 }

@@ -14,6 +14,7 @@ const MOST_STEPS: usize = 20;
 impl Viewer {
     pub(in crate::view) async fn definition(&self, name: &TableName) -> Result<Value> {
         let table = self.reader().describe(name).await?;
+        let sorted_by = each(table.sorted_by, |sql| self.sql(&sql).into());
         let columns = each(table.columns, |column| {
             json!({
                 "name": column.name,
@@ -24,7 +25,7 @@ impl Viewer {
             })
         });
         Ok(
-            json!({ "label": table.label, "columns": columns, "partitioned_by": table.partitioned_by, "sorted_by": table.sorted_by }),
+            json!({ "label": table.label, "columns": columns, "partitioned_by": table.partitioned_by, "sorted_by": sorted_by }),
         )
     }
 
