@@ -69,7 +69,8 @@ for (const [how, url] of Object.entries({ served, "in a file": study.file() })) 
       await page.keyboard.press("Escape");
       await click(page, "link", "Lineage");
       await click(page, "link", MARKUP, ".node");
-      await shows(".node li a", ".expression", ".inspector nav");
+      await shows(".node li a", ".inspector nav");
+      assert.ok((await texts(page, ".expression"))[0].endsWith(text));
     }));
 }
 
@@ -115,6 +116,8 @@ test("a table of 96 columns stays legible", () =>
 
     await page.goto(`${served}#/changes?table=w2`);
     await settled(page);
+    await page.locator(".commits a").nth(1).click();
+    await settled(page);
     assert.deepEqual(await rows(page), [["update149", "298", "478 → -1"]]);
     await click(page, "link", "All 96 columns");
     assert.equal((await rows(page))[0].length, 97);
@@ -130,7 +133,7 @@ test("a long history is paged, and follows a table that was renamed and dropped"
     assert.deepEqual(await texts(page, "td.changed"), ["a → a␣", "NULL → empty", "NULL → NULL"]);
     assert.equal(await page.locator("td.changed .absent").count(), 3);
     await click(page, "link", "Open the table");
-    await says(page, /when it was called blanks. It has been dropped since/);
+    await says(page, /It has been dropped since/);
     assert.deepEqual(await rows(page), [["1", "a␣", "empty", "NULL"]]);
   }));
 
@@ -139,12 +142,12 @@ test("a file says where it is cut, and what it leaves out", async () => {
     await says(page, /at most 120 rows of each table in each commit. That cuts 2 changes short/);
     await page.goto(`${page.url().split("#")[0]}#/changes?table=w1`);
     await settled(page);
-    await says(page, /only the first 120 of these 150 changed rows/);
+    await says(page, /only 120 of these 150 changed rows/);
     await search(page, "Search old and new values", "244");
     await says(page, /No row matches/);
   });
   await study.visit(`${study.file("--no-rows", "--no-verify")}#/changes?table=w2`, async (page) => {
-    await says(page, /1 row changed. All cell values are left out/);
+    await says(page, /151 rows changed. All cell values are left out/);
     assert.equal((await texts(page, ".facets a")).at(-1), "c901");
     await click(page, "link", "Overview");
     assert.equal((await texts(page, ".tile strong")).at(-1), "Not verified");
@@ -159,11 +162,18 @@ test("an address that names nothing gets words, and no error in the console", ()
       ["table?name=w1&snapshot=999", /The last snapshot here is/],
       ["changes?snapshot=999", /The last snapshot here is/],
       ["changes?table=w1&offset=900", /No row matches/],
-      ["compare?table=w1&from=1&to=9&by=%7B", /malformed/],
+      ["compare?table=w1&from=4&to=9&by=%7B", /malformed/],
       ["lineage?table=__proto__", /The lineage has no __proto__/],
     ]) {
       await page.goto(`${served}#/${address}`);
       await settled(page);
       await says(page, words);
     }
+  }));
+
+test("a new search of the commits starts at its first match", () =>
+  study.visit(`${served}#/changes?find=renamed`, async (page) => {
+    await click(page, "button", "Next page of commits");
+    await search(page, "Search the commits", "blanks");
+    assert.equal(await page.locator(".commits a").count(), 3);
   }));

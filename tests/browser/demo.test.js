@@ -69,7 +69,7 @@ for (const [how, url] of Object.entries({ served, "in a file": study.file() })) 
       await click(page, "link", /See which cells differ/);
       await says(page, /Guessed key\s+USUBJID.*\s+AESEQ/);
       assert.deepEqual(await rows(page), [
-        ["update1", "01-701-1015", "1.0", "MILD → SEVERE", "MILD → SEVERE"],
+        ["updateopen", "01-701-1015", "1.0", "MILD → SEVERE", "MILD → SEVERE"],
       ]);
       await page.goBack();
       await settled(page);
@@ -115,7 +115,7 @@ test("a table is read at any snapshot, with its labels, history and recipe", () 
     await click(page, "link", "Columns");
     assert.deepEqual((await rows(page))[5].slice(1, 4), ["AESEV", "Severity/Intensity", "VARCHAR"]);
     await click(page, "link", "Recipe");
-    await says(page, /read bronze.ae@2/);
+    await says(page, /read bronze.ae@2[^]*Macros that this calls[^]*blank_to_null\(\w+\) AS /);
     await click(page, "link", "History", ".tabs");
     assert.deepEqual(await texts(page, ".timeline .id"), ["8", "3"]);
   }));

@@ -38,6 +38,7 @@ try {
     ["Overview", `${served}#/overview`, ".grid td"],
     ["History", `${served}#/history`, ".timeline li"],
     ["The latest commit", `${served}#/changes`, ".grid td"],
+    ["The changes of all commits", `${served}#/changes?table=small`, ".grid td"],
     ["A million updates, first page", `${served}#/changes?snapshot=2`, "td.changed"],
     ["A million updates, last page", `${served}#/changes?snapshot=2&offset=999900`, "td.changed"],
     ["A million updates, searched", `${served}#/changes?snapshot=2&search=S-4242`, "td.changed"],

@@ -1,6 +1,6 @@
 //! Changes as whole rows, a page at a time. `histories` checks them against its model too.
 
-use lake_engine::{ChangeClass, ChangedRows, RowChange, RowFilter};
+use lake_engine::{ChangeClass, ChangedRows, DiffOptions, RowChange, RowFilter};
 
 use crate::support::{DuckDb, SIZES, TestLake, assert_says, lines};
 
@@ -38,6 +38,12 @@ fn filter(adjust: impl FnOnce(&mut RowFilter)) -> RowFilter {
     (filter.limit, filter.counts_cells) = (1000, true);
     adjust(&mut filter);
     filter
+}
+
+fn by_id() -> DiffOptions {
+    let mut options = DiffOptions::default();
+    options.by = vec!["id".into()];
+    options
 }
 
 async fn of(test: &TestLake, snapshot: i64, filter: &RowFilter) -> ChangedRows {
@@ -92,7 +98,7 @@ async fn pages_and_filters_cover_each_row_once_across_row_groups() {
             compared.extend(ids(&test
                 .lake
                 .latest()
-                .diff_rows("t", head - 1, None, &["id".into()], &filter)
+                .diff_rows("t", head - 1, None, &by_id(), &filter)
                 .await
                 .unwrap()));
             filter.offset += 230;
@@ -157,7 +163,10 @@ async fn a_table_is_followed_through_renames_swaps_and_replaces() {
             "6 d update_preimage|3|NULL update_postimage|3|4"
         ]
     );
-    assert_eq!(history("a").await, ["2 b insert|10", "3 a "]);
+    assert_eq!(history("a").await, ["1 a insert|1", "2 b insert|10", "3 a "]);
+    for (name, snapshot, then) in [("a", 2, "a"), ("d", 4, "c"), ("d", 1, "a")] {
+        assert_eq!(reader.name_at(name, snapshot).await.unwrap().to_string(), then);
+    }
     assert_eq!(of(&test, 6, &all).await.column_changes[0].change, "column_added");
     assert_says(
         reader.changed_rows(0..=99, Some("dd".into()), &all).await.unwrap_err(),
@@ -213,7 +222,7 @@ async fn a_comparison_shows_the_columns_of_both_versions() {
     )
     .await;
     let (reader, all) = (test.lake.latest(), filter(|_| {}));
-    let found = reader.diff_rows("t", 1, None, &["id".into()], &all).await.unwrap();
+    let found = reader.diff_rows("t", 1, None, &by_id(), &all).await.unwrap();
     let columns: Vec<_> =
         found.columns.iter().map(|own| (own.name.as_str(), own.is_added, own.is_dropped)).collect();
     assert_eq!(
@@ -230,9 +239,39 @@ async fn a_comparison_shows_the_columns_of_both_versions() {
         [(RowChange::Update, &[0][..]), (RowChange::Delete, &[]), (RowChange::Insert, &[])]
     );
 
+    let mut lenient = by_id();
+    lenient.tolerance = 7.0;
+    assert_eq!(reader.diff_rows("t", 1, None, &lenient, &all).await.unwrap().counts.updated, 0);
+
     test.run("INSERT INTO t VALUES (0, 1, NULL)").await;
     assert_says(
-        reader.diff_rows("t", 1, None, &["id".into()], &all).await.unwrap_err(),
+        reader.diff_rows("t", 1, None, &by_id(), &all).await.unwrap_err(),
         &["duplicate keys", "id = 1"],
+    );
+}
+
+#[tokio::test]
+async fn each_change_to_a_definition_is_spelled_out() {
+    let test = TestLake::new(
+        "CREATE TABLE t AS SELECT 1 AS a, 'x' AS b;
+         BEGIN; ALTER TABLE t DROP b; ALTER TABLE t ADD b VARCHAR DEFAULT 'it''s'; ALTER TABLE t ALTER a SET NOT NULL;
+         ALTER TABLE t ALTER a SET DEFAULT 5; ALTER TABLE t SET PARTITIONED BY (a); ALTER TABLE t SET SORTED BY (b DESC); COMMIT",
+    ).await;
+    let changes = of(&test, 2, &filter(|_| {})).await.column_changes.into_iter();
+    assert_eq!(
+        lines(
+            changes
+                .map(|own| vec![Some(own.change.into()), own.column, own.old, own.new])
+                .collect()
+        ),
+        [
+            "column_dropped|b|VARCHAR|NULL",
+            "column_added|b|NULL|VARCHAR",
+            "default_changed|a|NULL|5",
+            "constraint_changed|a|NULL|NOT NULL",
+            "column_filled|b|NULL|'it''s'",
+            "partitioning_changed|NULL|NULL|a",
+            "sorting_changed|NULL|NULL|b DESC"
+        ]
     );
 }

@@ -135,3 +135,20 @@ fn a_terminal_gets_the_changed_cells_in_colour() {
         );
     }
 }
+
+#[test]
+fn expiry_and_amendments_are_not_passed_over() {
+    let cli = Cli::with_lake(SETUP);
+    cli.ok(&["amend", "3", "--set-message", "Late"]);
+    cli.ok(&["sql", "CALL ducklake_expire_snapshots('lake', versions => [0, 2])"]);
+    let history = cli.ok(&["plot", "history", "t"]).out;
+    assert_eq!(
+        ["1 snapshot of the lake expired", "(amended later)"]
+            .map(|text| history.matches(text).count()),
+        [2, 1]
+    );
+    assert_says(
+        cli.ok(&["plot", "changes"]).out,
+        &["Not drawn: 2 expired snapshots", ">3*<", "* The snapshot before has expired"],
+    );
+}

@@ -112,9 +112,9 @@ fn the_server_answers_only_its_own_name_with_the_token_and_changes_nothing() {
         404
     );
     for question in [
-        "rows?table=secrets&offset=-1",
+        "rows?to=1&table=secrets&offset=-1",
         "rows?table=%22",
-        "rows?table=secrets&column=n%22;--",
+        "rows?to=1&table=secrets&column=n%22;--",
         "diff?table=secrets&from=1&to=1&by=%5B",
         "changes?to=99",
     ] {
@@ -122,7 +122,10 @@ fn the_server_answers_only_its_own_name_with_the_token_and_changes_nothing() {
     }
     assert_eq!(server.ask("verification?")["problem_count"], 0);
     assert_says(cli.fails(1, &["view", "--port", port]), &["cannot listen on port", "--port"]);
-    assert!(contents(&cli.path("study")) == before);
+    // SQLite keeps two files of its own beside an open catalog.
+    let mut after = contents(&cli.path("study"));
+    after.retain(|name, bytes| !bytes.is_empty() && *name != *"catalog.sqlite-shm");
+    assert!(after == before, "{:?}", after.keys());
 }
 
 #[test]
@@ -144,8 +147,14 @@ fn nothing_later_than_at_is_shown() {
     assert!(html.contains("early") && !html.contains("belated"));
     assert_eq!((&data["format_version"], &data["lake"]["is_latest"]), (&json!(1), &json!(false)));
     let server = Server::start(&mut cli.command(&["view", "--no-open", "--at", "1"]));
-    assert_eq!(server.ask("rows?table=t&at=2")["rows"], json!([["early"]]));
-    for question in ["changes?table=t&to=2", "diff?table=t&from=1&to=2", "commit?to=2"] {
+    assert_eq!(server.ask("rows?table=t&at=2&to=1")["rows"], json!([["early"]]));
+    for question in [
+        "changes?table=t&to=2",
+        "diff?table=t&from=1&to=2",
+        "commit?to=2",
+        "rows?table=t&to=2",
+        "feed?table=t",
+    ] {
         assert!(!server.ask(question).to_string().contains("belated"), "{question}");
     }
 }
@@ -173,8 +182,39 @@ fn the_cap_cuts_loads_spares_corrections_and_splits_no_update() {
     assert_eq!(data["changes"][1]["changed_cells"], json!([0, 4]));
     assert_says(
         cli.ok(&["view", "-o", "audit.html", "--max-rows", "3"]).err,
-        &["2 larger changes cut to the first 3 rows"],
+        &["2 larger changes cut to 3 rows"],
     );
+}
+
+#[test]
+fn a_cap_is_shared_among_the_kinds_of_change() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t AS FROM range(90); BEGIN; UPDATE t SET range = -1 WHERE range < 80; DELETE FROM t WHERE range = 89; INSERT INTO t FROM range(50); COMMIT",
+    );
+    let (_, data) = written(&cli, &["--max-rows", "5"]);
+    let kinds: Vec<_> =
+        data["changes"][1]["rows"].as_array().unwrap().iter().map(|row| &row["change"]).collect();
+    assert_eq!(kinds, ["update", "update", "delete", "insert", "insert"]);
+}
+
+#[test]
+fn a_damaged_lake_is_shown_with_what_is_wrong() {
+    let cli = Cli::with_lake(
+        "CREATE TABLE t AS FROM range(50); DELETE FROM t WHERE range < 20; INSERT INTO t VALUES (7); CREATE TABLE u AS SELECT 1 AS n",
+    );
+    for name in contents(&cli.path("study/data")).into_keys() {
+        std::fs::remove_file(cli.path("study/data").join(name)).unwrap();
+    }
+    let (_, data) = written(&cli, &[]);
+    assert_eq!(
+        (&data["verification"]["problem_count"], &data["lake"]["tables"][1]["id"]),
+        (&json!(2), &json!("u"))
+    );
+    assert_says(&data["lake"]["tables_error"]["error"], &["missing"]);
+    assert_says(&data["changes"][0]["failure"]["error"], &["missing"]);
+    assert_eq!(data["changes"][3]["rows"][0]["new"], json!(["1"]));
+    assert_says(cli.ok(&["view", "-o", "audit.html"]).err, &["could not be read"]);
+    assert_says(cli.fails(1, &["plot", "changes"]), &["missing"]);
 }
 
 #[test]
@@ -183,7 +223,7 @@ fn no_rows_leaves_out_every_way_in_which_a_value_could_show() {
         "CREATE TABLE t (who VARCHAR DEFAULT 'zq-default', dose INTEGER); ALTER TABLE t SET PARTITIONED BY (who);
          ALTER TABLE t SET SORTED BY (who = 'zq-sort');
          INSERT INTO t SELECT 'zq-cell', 7654321 FROM range(20); UPDATE t SET who = who || 'zq-update' /* zq-comment */ WHERE dose = 7654321;
-         CREATE VIEW v AS SELECT who || 'zq-view' AS w FROM t; CREATE TABLE d AS SELECT who = 'zq-recipe' AS is_it, who FROM t;
+         CREATE VIEW v AS SELECT who || 'zq-view' AS w FROM t; CREATE TABLE d AS SELECT who = 'zq-recipe', who FROM t;
          CREATE OR REPLACE TABLE d AS SELECT who || 'zq-again' AS who FROM t;
          CREATE SCHEMA checks; CREATE VIEW checks.failing AS FROM t; CREATE VIEW checks.broken AS FROM t WHERE who::INTEGER > 0",
     );
@@ -196,8 +236,9 @@ fn no_rows_leaves_out_every_way_in_which_a_value_could_show() {
     ]);
     cli.ok(&["amend", "2", "--set-extra-info", "zq-amended", "-m", "Late"]);
     let (whole, _) = written(&cli, &[]);
-    let marks = ["default", "sort", "cell", "update", "view", "again", "extra", "amended"]
-        .map(|mark| format!("zq-{mark}"));
+    let marks =
+        ["default", "sort", "cell", "update", "view", "recipe", "again", "extra", "amended"]
+            .map(|mark| format!("zq-{mark}"));
     assert!(marks.iter().all(|mark| whole.contains(mark)) && whole.contains("7654321"));
 
     let (html, data) = written(&cli, &["--no-rows"]);
@@ -208,6 +249,11 @@ fn no_rows_leaves_out_every_way_in_which_a_value_could_show() {
             .map(|at| text[at.saturating_sub(80)..at + 12].to_owned())
     };
     assert_eq!(leak(&html), None);
+    cli.ok(&["sql", "CREATE TABLE p AS PIVOT (SELECT 'a' AS k) ON k"]);
+    assert_says(
+        cli.ok(&["view", "-o", "audit.html", "--no-rows"]).err,
+        &["PIVOT has made cell values into names"],
+    );
     assert_says(&html, &["A reason", "UPDATE t SET who = who || ?"]);
     assert_eq!(
         (&data["changes"][4]["update"], &data["checks"][1]["n_fail"]),
@@ -219,9 +265,12 @@ fn no_rows_leaves_out_every_way_in_which_a_value_could_show() {
         "lake?",
         "checks?",
         "lineage?",
-        "table?table=t",
-        "recipe?table=v",
+        "table?table=t&to=5",
+        "recipe?table=v&to=6",
         "commit?to=5",
+        "commit?to=6",
+        "feed?table=t",
+        "feed-cells?table=d",
         "changes?table=t&to=5",
         "diff?table=t&from=4&to=5",
         "diff?table=t&from=4&to=5&by=%5B%22who%22%5D",
@@ -231,7 +280,9 @@ fn no_rows_leaves_out_every_way_in_which_a_value_could_show() {
     });
     assert_eq!(server.ask("changes?table=t&to=5&search=nowhere")["matches"], 20);
     assert_eq!(
-        server.send("GET", &format!("/api/rows?table=t&token={}", server.token), &server.host).0,
+        server
+            .send("GET", &format!("/api/rows?table=t&to=5&token={}", server.token), &server.host)
+            .0,
         404
     );
 }
@@ -246,8 +297,8 @@ fn the_pages_of_a_table_or_a_view_hold_each_row_once() {
     for question in
         ["table=t", "table=t&column=a%22b&descending=true", "table=own", "table=v&column=n"]
     {
-        let pages =
-            [0, 100, 200].map(|offset| server.ask(&format!("rows?{question}&offset={offset}")));
+        let pages = [0, 100, 200]
+            .map(|offset| server.ask(&format!("rows?to=4&{question}&offset={offset}")));
         let mut ids: Vec<i64> = pages
             .iter()
             .flat_map(|page| page["rows"].as_array().unwrap())
@@ -256,6 +307,6 @@ fn the_pages_of_a_table_or_a_view_hold_each_row_once() {
         ids.sort_unstable();
         assert_eq!(ids, (0..250).collect::<Vec<_>>(), "{question}");
     }
-    assert_eq!(server.ask("rows?table=t&search=249")["rows"], json!([["249", "0"]]));
-    assert_eq!(server.ask("rows?table=t&search=%27%25")["matches"], 0);
+    assert_eq!(server.ask("rows?to=4&table=t&search=249")["rows"], json!([["249", "0"]]));
+    assert_eq!(server.ask("rows?to=4&table=t&search=%27%25")["matches"], 0);
 }

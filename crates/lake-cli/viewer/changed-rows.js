@@ -1,11 +1,13 @@
 // Changed rows, of a commit or of a comparison: the counts that filter them, and the rows themselves.
 
+import { PAGE_ROWS } from "./archive.js";
+import { changedTexts } from "./cells.js";
 import { h, withArrowKeys } from "./dom.js";
-import { cellText, columnTip, count, number } from "./format.js";
+import { columnTip, count, minute, number } from "./format.js";
 import { columnHeading, grid, headings, rowOpener, valueCell } from "./grid.js";
 import { ROW_CHANGES } from "./plots.js";
-import { here, numberParam, param } from "./route.js";
-import { PAGE_ROWS } from "./source.js";
+import { here, linkTo, numberParam, param } from "./route.js";
+import { authorOf } from "./timeline.js";
 import { badge, empty, later, links, notice, pager, searchBox, sentence } from "./widgets.js";
 
 /** A table with more columns than this starts with those that changed. */
@@ -46,41 +48,29 @@ function facet(text, rows, choice, isOn, tip) {
 }
 
 /**
+ * @param {ChangedRows | null} changes
+ * @returns {[string, number][]}
+ */
+export function cellCounts(changes) {
+  return changes?.columns.map((own, place) => [own.name, changes.changed_cells[place] ?? 0]) ?? [];
+}
+
+/**
  * The sidebar's counts of rows and of cells.
  * @param {Promise<ChangedRows | null>} answer
- * @param {() => Promise<ChangedRows | null>} countCells
+ * @param {() => Promise<[string, number][]>} countCells If the answer has not.
  */
 export function facets(answer, countCells) {
   const [change, column] = [param("change"), param("column")];
-  /** @param {ChangedRows | null} counted */
-  const columns = (counted) => {
-    const all =
-      counted?.columns.map((own, place) => ({ own, cells: counted.changed_cells[place] ?? 0 })) ??
-      [];
-    const changed = all.filter(({ cells }) => cells > 0);
-    const items = changed.map(({ own, cells }) =>
-      facet(
-        own.name,
-        cells,
-        { change: null, column: own.name },
-        column === own.name,
-        columnTip(own),
-      ),
+  /** @param {[string, number][]} all */
+  const columns = (all) => {
+    const changed = all.filter(([, cells]) => cells > 0);
+    const items = changed.map(([name, cells]) =>
+      facet(name, cells, { change: null, column: name }, column === name, name),
     );
+    const total = changed.reduce((sum, [, cells]) => sum + cells, 0);
     return [
-      h(
-        "h2",
-        {},
-        "Changed columns",
-        h(
-          "span",
-          {},
-          count(
-            changed.reduce((sum, { cells }) => sum + cells, 0),
-            "cell",
-          ),
-        ),
-      ),
+      h("h2", {}, "Changed columns", h("span", {}, count(total, "cell"))),
       items.length
         ? withArrowKeys(h("nav", { "aria-label": "Changed columns" }, items), "a")
         : h("p", { class: "muted" }, "No update changed a value."),
@@ -117,7 +107,7 @@ export function facets(answer, countCells) {
               undefined,
               h("p", { class: "loading" }, "Counting the changed cells…"),
             )
-          : columns(changes)),
+          : columns(cellCounts(changes))),
     );
   };
   return later(answer, draw, () => null, "");
@@ -131,11 +121,12 @@ function columnChanges({ column_changes: all }) {
       {},
       badge("schema", change.replace("_", " ")),
       " ",
-      h("b", {}, column ?? "The table"),
+      change !== "column_renamed" && (column === null ? "of the table:" : h("b", {}, column)),
       " ",
       old !== null && h("del", {}, old),
       old !== null && now !== null && " → ",
       now !== null && h("ins", {}, now),
+      change === "column_filled" && " in every row",
     ),
   );
   return (
@@ -145,33 +136,59 @@ function columnChanges({ column_changes: all }) {
 }
 
 /**
+ * The headings that go with `leadCells`.
  * @param {ChangedRows} changes
- * @param {ChangedRow} row
  */
-function changeBadge(changes, row) {
-  const isUnsure = changes.is_one_sided && row.change === "insert";
-  return badge(row.change, isUnsure ? "insert or update" : row.change);
+function leadHeadings({ rows: [first] }) {
+  const lead = h(
+    "th",
+    { class: "lead", scope: "col" },
+    first.rowid === null ? "Change" : "Change, rowid",
+  );
+  return [lead, first.commit && headings("Commit")];
 }
 
 /**
+ * What happened to a row and, among several commits, in which.
+ * @param {Lake} lake
  * @param {ChangedRows} changes
  * @param {ChangedRow} row
- * @param {number} index
  */
-function opener({ columns }, row, index) {
-  /** @type {[string, Cell[]][]} */
+function leadCells(lake, changes, row) {
+  /** @type {[string, (Cell | undefined)[]][]} */
   const versions = [];
   if (row.old) versions.push(["Old", row.old]);
   if (row.new) versions.push(["New", row.new]);
-  const text = row.rowid ?? number((numberParam("offset") ?? 0) + index + 1);
-  return rowOpener(text, `row ${text}`, columns, versions, row.changed);
+  const isUnsure = (row.commit ?? changes).is_one_sided && row.change === "insert";
+  const title = row.rowid === null ? "the row" : `row ${row.rowid}`;
+  const opener = rowOpener(row.rowid ?? "open", title, changes.columns, versions, row.changed);
+  const commit = row.commit && lake.snapshots.findLast((own) => own.id === row.commit?.snapshot);
+  const href =
+    commit &&
+    linkTo("changes", { snapshot: commit.id, table: param("table"), object: row.commit?.table });
+  return [
+    h(
+      "td",
+      { class: "lead" },
+      badge(row.change, isUnsure ? "insert or update" : row.change),
+      opener,
+    ),
+    commit &&
+      h(
+        "td",
+        { class: "commit", "data-tip": [commit.message, commit.author].filter(Boolean).join("\n") },
+        h("a", { href, tabindex: -1 }, h("b", {}, commit.id), " ", commit.message),
+        h("small", {}, `${minute(commit.time)} · `, authorOf(commit)),
+      ),
+  ];
 }
 
 /**
+ * @param {Lake} lake
  * @param {ChangedRows} changes
  * @param {number[]} places The columns to show.
  */
-function rowGrid(changes, places) {
+function rowGrid(lake, changes, places) {
   const side = param("values");
   /**
    * @param {ChangedRow} row
@@ -187,12 +204,13 @@ function rowGrid(changes, places) {
       `Old: ${old[place]?.slice(0, 300) ?? "NULL"}`,
       `New: ${now[place]?.slice(0, 300) ?? "NULL"}`,
     ].join("\n");
+    const [before, after] = changedTexts(old[place], now[place]);
     return h(
       "td",
       { class: `changed ${column.is_numeric ? "number" : ""}`, "data-tip": tip },
-      side !== "new" && h("del", {}, cellText(old[place])),
+      side !== "new" && h("del", {}, before),
       side !== "new" && side !== "old" && h("span", { class: "arrow" }, " → "),
-      side !== "old" && h("ins", {}, cellText(now[place])),
+      side !== "old" && h("ins", {}, after),
     );
   };
   const head = places.map((place) => {
@@ -200,53 +218,59 @@ function rowGrid(changes, places) {
     const tag = column.is_added ? "added" : column.is_dropped && "dropped";
     return columnHeading(column, [column.name, tag && [" ", badge("schema", tag)]]);
   });
-  const lines = changes.rows.map((row, index) =>
+  const lines = changes.rows.map((row) =>
     h(
       "tr",
       { class: row.change },
-      h("td", { class: "lead" }, changeBadge(changes, row), opener(changes, row, index)),
+      leadCells(lake, changes, row),
       places.map((place) => cell(row, place)),
     ),
   );
-  const lead = changes.rows[0].rowid === null ? "Change" : "Change, rowid";
-  return grid("Changed rows", [h("th", { class: "lead", scope: "col" }, lead), head], lines);
+
+  return grid("Changed rows", [leadHeadings(changes), head], lines);
 }
 
 /**
+ * @param {Lake} lake
  * @param {ChangedRows} changes
  * @param {number[]} keys The columns that say which row it is.
  */
-function cellGrid(changes, keys) {
+function cellGrid(lake, changes, keys) {
   const wanted = param("column");
-  const all = changes.rows.flatMap((row, index) => {
+  const all = changes.rows.flatMap((row) => {
     const filled = (row.new ?? row.old ?? []).flatMap((cell, place) =>
-      cell === null ? [] : [place],
+      cell == null ? [] : [place],
     );
     const places = row.change === "update" ? row.changed : filled;
     return places
       .filter((place) => !wanted || changes.columns[place].name === wanted)
-      .map((place) => ({ row, index, place }));
+      .map((place) => ({ row, place }));
   });
-  const lines = all.slice(0, MOST_LISTED_CELLS).map(({ row, index, place }) =>
+  const lines = all.slice(0, MOST_LISTED_CELLS).map(({ row, place }) =>
     h(
       "tr",
       {},
-      h("td", { class: "lead" }, changeBadge(changes, row), opener(changes, row, index)),
-      h("td", { class: "number" }, changes.snapshot),
+      leadCells(lake, changes, row),
+      !row.commit && h("td", { class: "number" }, changes.snapshot),
       keys.map((key) => valueCell(changes.columns[key], (row.new ?? row.old ?? [])[key])),
       h(
         "td",
         { "data-tip": columnTip(changes.columns[place]) },
         h("b", {}, changes.columns[place].name),
       ),
-      h("td", { "data-tip": row.old?.[place] }, row.old && h("del", {}, cellText(row.old[place]))),
-      h("td", { "data-tip": row.new?.[place] }, row.new && h("ins", {}, cellText(row.new[place]))),
+      changedTexts(row.old?.[place], row.new?.[place]).map((value, side) =>
+        h(
+          "td",
+          { "data-tip": [row.old, row.new][side]?.[place] },
+          value && h(side ? "ins" : "del", {}, value),
+        ),
+      ),
     ),
   );
-  const lead = changes.rows[0].rowid === null ? "Change" : "Change, rowid";
+
   const head = [
-    h("th", { class: "lead", scope: "col" }, lead),
-    headings("#Snapshot"),
+    leadHeadings(changes),
+    !changes.rows[0].commit && headings("#Snapshot"),
     keys.map((key) => columnHeading(changes.columns[key])),
     headings("Column", "Old", "New"),
   ];
@@ -345,14 +369,14 @@ export function changedRows(lake, answer, nothing) {
           "No row matches. ",
           h("a", { href: here({ search: null, change: null, column: null }) }, "Show all"),
         );
-      return asCells ? cellGrid(changes, keys) : rowGrid(changes, places);
+      return asCells ? cellGrid(lake, changes, keys) : rowGrid(lake, changes, places);
     };
     return [
       changes.notes.map((note) => notice("warn", sentence(note))),
       isCut &&
         notice(
           "warn",
-          `This file holds only the first ${number(changes.kept ?? 0)} of these ${count(total, "changed row")}, and the filters look at those alone. The counts in the sidebar are of all.`,
+          `This file holds only ${number(changes.kept ?? 0)} of these ${count(total, "changed row")}, and the filters look at those alone. The counts in the sidebar are of all.`,
         ),
       columnChanges(changes),
       rows(),

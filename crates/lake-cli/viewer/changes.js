@@ -1,33 +1,25 @@
-// The page Changes: what one commit did, or how two versions of a table differ.
+// The page Changes: what one commit did, what all did to one table, or how two versions of a table differ.
 
+import { archive } from "./archive.js";
 import { changedRows, facets, rowFilter } from "./changed-rows.js";
+import { commitView } from "./commit.js";
 import { h, withArrowKeys } from "./dom.js";
-import { count, minute, second } from "./format.js";
+import { merged } from "./feed.js";
+import { count, minute } from "./format.js";
 import { PAGE_COMMITS } from "./history.js";
 import {
   changesTo,
   classOf,
   commitsOf,
+  expiredBetween,
   inWords,
-  nameAt,
-  previousOf,
+  lastName,
   tableChoices,
 } from "./lake.js";
 import { here, linkTo, numberParam, param } from "./route.js";
-import { archive, ask } from "./source.js";
+import { ask } from "./source.js";
 import { authorOf, mark, messageOf } from "./timeline.js";
-import {
-  badge,
-  chooser,
-  empty,
-  later,
-  links,
-  notice,
-  pager,
-  searchBox,
-  snapshotBox,
-  stepBlock,
-} from "./widgets.js";
+import { chooser, empty, later, notice, pager, searchBox, snapshotBox } from "./widgets.js";
 
 /**
  * @param {Lake} lake
@@ -41,16 +33,12 @@ function sidebar(lake, commits, chosen, counts) {
     0,
     commits.findIndex((own) => own.id === chosen),
   );
-  const start = Math.min(
-    commits.length,
-    (find ? null : numberParam("list")) ?? place - (place % PAGE_COMMITS),
-  );
-  const first = find ? Math.min(numberParam("found") ?? 0, Math.max(0, commits.length - 1)) : start;
+  const first = numberParam("list") ?? place - (place % PAGE_COMMITS);
   const items = commits.slice(first, first + PAGE_COMMITS).map((own) =>
     h(
       "a",
       {
-        href: linkTo("changes", { snapshot: own.id, table, find, found: find && param("found") }),
+        href: linkTo("changes", { snapshot: own.id, table, find }),
         "aria-current": own.id === chosen,
         "data-focus": `commit ${own.id}`,
         "data-tip": [own.message, inWords(changesTo(own, table))].filter(Boolean).join("\n"),
@@ -61,10 +49,21 @@ function sidebar(lake, commits, chosen, counts) {
     ),
   );
   const turn = (/** @type {number} */ to) =>
-    here({ [find ? "found" : "list"]: to, snapshot: chosen, offset: param("offset") });
+    here({ list: to, snapshot: chosen, offset: param("offset") });
   const list = h(
     "nav",
     { class: "commits", "aria-label": "Snapshots", "data-scroll": "commits" },
+    table &&
+      h(
+        "a",
+        {
+          class: "all",
+          href: linkTo("changes", { table, find }),
+          "aria-current": chosen === undefined,
+          "data-focus": "all commits",
+        },
+        "All commits",
+      ),
     items.length ? items : empty("No commit matches."),
   );
   return h(
@@ -82,173 +81,52 @@ function sidebar(lake, commits, chosen, counts) {
 
 /**
  * @param {Lake} lake
- * @param {Snapshot} commit
- */
-function commitHead(lake, commit) {
-  const amendments = lake.events.filter((event) => event.amended_snapshot === commit.id);
-  const details = later(
-    ask("commit", { to: commit.id }),
-    ({ extra_info, steps }) => {
-      const parts = [
-        steps.length && count(steps.length, "statement"),
-        extra_info && "extra info",
-      ].filter(Boolean);
-      return (
-        parts.length > 0 &&
-        h(
-          "details",
-          {},
-          h("summary", {}, `Show ${parts.join(" and ")}`),
-          h(
-            "div",
-            { class: "card" },
-            steps.slice(0, 200).map(stepBlock),
-            steps.length > 200 && empty("The first 200 are shown."),
-            extra_info &&
-              h(
-                "div",
-                { class: "step" },
-                h("p", {}, h("b", {}, "Extra info")),
-                h("pre", { tabindex: 0 }, extra_info),
-              ),
-          ),
-        )
-      );
-    },
-    undefined,
-    "",
-  );
-  return [
-    h("h1", { class: "message" }, messageOf(commit)),
-    h(
-      "div",
-      { class: "byline" },
-      h(
-        "span",
-        {},
-        h("b", {}, authorOf(commit)),
-        ` · ${second(commit.time)} · snapshot ${commit.id}`,
-      ),
-      details,
-    ),
-    amendments.map((event) =>
-      notice(
-        "warn",
-        badge("warn", "amended"),
-        " ",
-        event.detail,
-        " · ",
-        authorOf(event),
-        ` · ${second(event.time)}`,
-      ),
-    ),
-  ];
-}
-
-/**
- * @param {Lake} lake
- * @param {Snapshot} commit
+ * @param {string} table
+ * @param {number} commits
  * @returns {[Child, Child]} The main part, and the counts for the sidebar.
  */
-function commitView(lake, commit) {
-  const lane = param("table");
-  const hasRows = (/** @type {SnapshotChange} */ c) =>
-    c.table && !/view|^dropped/.test(c.action) && c.class !== "maintenance";
-  // A correction comes before the rebuilds that follow from it.
-  const own = commit.changes
-    .filter(hasRows)
-    .sort((a, b) => Number(b.class === "data change") - Number(a.class === "data change"));
-  const others = commit.changes.filter((change) => !hasRows(change));
-  const names = [...new Set(own.map((change) => change.object))];
-  const chosen =
-    own.find((change) => change.object === param("object")) ??
-    own.find((change) => change.table === lane) ??
-    own[0];
-  const previous = previousOf(lake, commit.id);
-  const dropped = others.filter(
-    (change) => change.action === "dropped" && previous !== null && !archive,
-  );
-  const head = [
-    commitHead(lake, commit),
-    others.length > 0 &&
-      h(
-        "p",
-        { class: "muted also" },
-        own.length ? "It also " : "It ",
-        inWords(others),
-        ".",
-        dropped.map((change) => [
-          " ",
-          h(
-            "a",
-            { href: linkTo("table", { name: change.table, snapshot: previous }) },
-            `See ${change.object} as it last was.`,
-          ),
-        ]),
-      ),
-  ];
-  if (!chosen) return [[head, empty("This commit changed no rows.")], null];
-
-  const tabs = names.map((name) => ({
-    text: [mark(classOf(own.filter((change) => change.object === name))), name],
-    link: linkTo("changes", {
-      snapshot: commit.id,
-      table: lane,
-      find: param("find"),
-      object: name,
-    }),
-    isOn: name === chosen.object,
-  }));
-  const question = { to: commit.id, table: chosen.object };
-  const answer = ask("changes", { ...question, ...rowFilter() });
-  const actions = own.filter((change) => change.object === chosen.object);
-  const comparison = linkTo("compare", { table: chosen.table, from: previous, to: commit.id });
-  const isNew = actions.some((change) => change.action === "created");
+function feedView(lake, table, commits) {
+  const answer = ask("feed", { table, ...rowFilter() }).then(merged);
+  const expired = expiredBetween(lake, -1, lake.snapshot);
   const main = [
-    head,
     h(
       "div",
-      { class: "tab-row" },
-      links("Tables of this commit", "tabs", tabs),
-      !archive && !isNew && previous !== null && h("a", { href: comparison }, "Compare versions"),
+      { class: "toolbar" },
       h(
-        "a",
-        { href: linkTo("table", { name: chosen.table, snapshot: !archive && commit.id }) },
-        "Open the table",
+        "h1",
+        {},
+        table,
+        h("small", {}, `the changed rows of ${count(commits, "commit")}, newest first`),
       ),
+      !archive &&
+        h("a", { class: "button", href: linkTo("compare", { table }) }, "Compare versions"),
+      h("a", { class: "button", href: linkTo("table", { name: table }) }, "Open the table"),
     ),
-    actions.map(
-      (change) => change.old_name && notice("info", `It was renamed from ${change.old_name}.`),
-    ),
-    actions.some((change) => change.action === "replaced") &&
+    expired > 0 &&
       notice(
         "info",
-        "The table was replaced, so all its rows are new. ",
-        previous !== null &&
-          h("a", { href: comparison }, "See which cells differ from the version before"),
+        `${count(expired, "snapshot")} of the lake expired, and what was changed in them is not here.`,
       ),
-    changedRows(
-      lake,
-      answer,
-      "No row or column changed. The commit may have set a default, a layout or a constraint.",
-    ),
+    changedRows(lake, answer, "No row has changed."),
   ];
-  return [main, facets(answer, () => ask("cells", question))];
+  return [main, facets(answer, () => ask("feed-cells", { table }).then((feed) => feed.cells))];
 }
 
 /** @param {Lake} lake */
 export function changesPage(lake) {
   const table = param("table");
   const commits = commitsOf(lake, { table, search: param("find") });
-  const id = numberParam("snapshot") ?? (commits[0] ?? commitsOf(lake, { table })[0])?.id;
+  const id = numberParam("snapshot") ?? (table ? undefined : (commits[0]?.id ?? lake.snapshot));
   const commit = lake.snapshots.find((own) => own.id === id);
   const missing =
-    id === undefined
-      ? `No commit has touched ${table}.`
-      : id > lake.snapshot
-        ? `The last snapshot here is ${lake.snapshot}.`
-        : `Snapshot ${id} has expired.`;
-  const [main, counts] = commit ? commitView(lake, commit) : [empty(missing), null];
+    (id ?? 0) > lake.snapshot
+      ? `The last snapshot here is ${lake.snapshot}.`
+      : `Snapshot ${id} has expired.`;
+  const [main, counts] = commit
+    ? commitView(lake, commit)
+    : table && id === undefined
+      ? feedView(lake, table, commitsOf(lake, { table }).length)
+      : [empty(missing), null];
   return h(
     "div",
     { class: "split" },
@@ -312,8 +190,8 @@ export function comparePage(lake) {
   const to = numberParam("to") ?? lake.snapshot;
   const from =
     numberParam("from") ?? commits.find((own) => own.id < (commits[0]?.id ?? to))?.id ?? to;
-  const name = nameAt(lake, table, Math.max(from, to));
-  const answer = ask("diff", { table: name, from, to, by: param("by"), ...rowFilter() });
+
+  const answer = ask("diff", { table, from, to, by: param("by"), ...rowFilter() });
   // After an error too, since a key that repeats is mended here.
   const key = later(
     answer,
@@ -326,7 +204,7 @@ export function comparePage(lake) {
     () =>
       !archive &&
       later(
-        ask("table", { table: name, at: Math.max(from, to) }),
+        ask("table", { table, to: Math.max(from, to) }),
         ({ columns }) => keyEditor(givenKey(), false, columns),
         () => null,
         "",
@@ -344,13 +222,29 @@ export function comparePage(lake) {
       ],
       key,
     ),
+    later(
+      answer,
+      ({ is_same_table }) => {
+        const [was, is] = [from, to].map((snapshot) => lastName(lake, table, snapshot));
+        return (
+          !is_same_table &&
+          was !== is &&
+          notice(
+            "info",
+            `This follows the name. At snapshot ${from}, ${table} was the table whose last name is ${was}.`,
+          )
+        );
+      },
+      () => null,
+      "",
+    ),
     changedRows(lake, answer, "The two versions do not differ."),
   ];
   const side = sidebar(
     lake,
     commitsOf(lake, { table, search: param("find") }),
     to,
-    facets(answer, () => answer),
+    facets(answer, async () => []),
   );
   return h("div", { class: "split" }, side, h("div", { class: "page full" }, main));
 }

@@ -1,6 +1,4 @@
-// Numbers, times and cells as people read them.
-
-import { h } from "./dom.js";
+// Numbers and times as people read them.
 
 /** @param {number} value */
 export function number(value) {
@@ -43,33 +41,6 @@ export function daysBetween(earlier, later) {
     Date.parse(`${time.slice(0, 19).replace(" ", "T")}Z`),
   );
   return Math.floor((to - from) / 86_400_000);
-}
-
-/** What cannot be seen, or would move the text around it. Joiners stay, since emoji need them. */
-const UNSEEN = /(^ +| +$|(?!\u200d)[\p{Cc}\p{Cf}\u00a0])/u;
-const STAND_INS = new Map([
-  [" ", "␣"],
-  ["\n", "↵"],
-  ["\t", "⇥"],
-]);
-
-/**
- * A cell, such that NULL, the empty text and stray blanks each look different.
- * @param {Cell} cell
- * @param {number} [longest]
- * @returns {Child}
- */
-export function cellText(cell, longest = 300) {
-  if (cell === null) return h("i", { class: "absent" }, "NULL");
-  if (cell === "") return h("i", { class: "absent" }, "empty");
-  /** @param {string} c */
-  const standIn = (c) =>
-    STAND_INS.get(c) ?? `‹${c.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}›`;
-  return (cell.length > longest ? `${cell.slice(0, longest)}…` : cell)
-    .split(UNSEEN)
-    .map((part, index) =>
-      index % 2 ? h("span", { class: "unseen" }, [...part].map(standIn).join("")) : part,
-    );
 }
 
 /** @param {Column} column */

@@ -1,7 +1,8 @@
 // Rows in a table with a fixed head, and one row in full.
 
 import { h, withArrowKeys } from "./dom.js";
-import { cellText, columnTip } from "./format.js";
+import { cellText, changedTexts } from "./cells.js";
+import { columnTip } from "./format.js";
 
 /**
  * @param {string} label
@@ -9,7 +10,8 @@ import { cellText, columnTip } from "./format.js";
  * @param {Child} body
  */
 export function grid(label, head, body) {
-  const table = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
+  const first = withArrowKeys(h("tr", {}, head), "a", ["ArrowLeft", "ArrowRight"]);
+  const table = h("table", {}, h("thead", {}, first), h("tbody", {}, body));
   const attributes = { role: "region", "aria-label": label, tabindex: 0, "data-scroll": label };
   return withArrowKeys(h("div", { class: "grid", ...attributes }, table), "button.open");
 }
@@ -39,10 +41,10 @@ export function columnHeading(column, name = column.name) {
 
 /**
  * @param {Column} column
- * @param {Cell} cell
+ * @param {Cell | undefined} cell
  */
 export function valueCell(column, cell) {
-  const tip = cell !== null && cell.length > 30 ? cell : null;
+  const tip = cell && cell.length > 30 ? cell : null;
   return h("td", { class: column.is_numeric && "number", "data-tip": tip }, cellText(cell));
 }
 
@@ -51,7 +53,7 @@ export function valueCell(column, cell) {
  * @param {string} text
  * @param {string} title
  * @param {Column[]} columns
- * @param {[string, Cell[]][]} versions Each with its heading.
+ * @param {[string, (Cell | undefined)[]][]} versions Each with its heading.
  * @param {number[]} [changed]
  */
 export function rowOpener(text, title, columns, versions, changed = []) {
@@ -61,11 +63,11 @@ export function rowOpener(text, title, columns, versions, changed = []) {
         "tr",
         {},
         h("th", { scope: "row" }, column.name, column.label && h("small", {}, column.label)),
-        versions.map(([, cells], side) => {
-          const value = cellText(cells[place], Infinity);
-          const tag = side === 0 ? "del" : "ins";
-          return h("td", {}, changed.includes(place) ? h(tag, {}, value) : value);
-        }),
+        changed.includes(place)
+          ? changedTexts(versions[0][1][place], versions[1][1][place], true).map((value, side) =>
+              h("td", {}, h(side ? "ins" : "del", {}, value)),
+            )
+          : versions.map(([, cells]) => h("td", {}, cellText(cells[place], true))),
       ),
     );
     const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");

@@ -1,7 +1,8 @@
 // The page History: the timeline, and the two plots beside it.
 
 import { h } from "./dom.js";
-import { CLASSES, commitsOf, tableChoices } from "./lake.js";
+import { count, daysBetween } from "./format.js";
+import { CLASSES, commitsOf, expiredBetween, tableChoices } from "./lake.js";
 import { storagePlot, volumePlot } from "./plots.js";
 import { here, numberParam, param } from "./route.js";
 import { classLegend, timeline } from "./timeline.js";
@@ -21,8 +22,21 @@ export function historyOf(lake, table, controls) {
   const all = commitsOf(lake, { table, ...filter });
   const offset = numberParam("offset") ?? 0;
   const commits = all.slice(offset, offset + PAGE_COMMITS);
-  const ceiling = all[offset - 1]?.id ?? Infinity;
-  const events = lake.events.filter((own) => isWhole && !table && own.after_snapshot < ceiling);
+  const [floor, ceiling] = [
+    offset + PAGE_COMMITS < all.length ? (commits.at(-1)?.id ?? 0) : -1,
+    all[offset - 1]?.id ?? Infinity,
+  ];
+  const events = lake.events.filter(
+    ({ after_snapshot: after }) => isWhole && !table && after >= floor && after < ceiling,
+  );
+  /** @param {Snapshot} commit Spacing is by order, so a long gap has to be said, and so has one that expiry has made. */
+  const gapBelow = (commit) => {
+    const earlier = all[offset + commits.indexOf(commit) + 1];
+    const expired = expiredBetween(lake, earlier?.id ?? -1, commit.id);
+    if (expired > 0) return `${count(expired, "snapshot")} of the lake expired`;
+    const days = earlier ? daysBetween(earlier.time, commit.time) : 0;
+    return days > 0 ? `${count(days, "day")} without a commit` : null;
+  };
   const authors = [...new Set(lake.snapshots.flatMap((own) => own.author || []))].sort();
   /**
    * @param {string} name
@@ -51,14 +65,18 @@ export function historyOf(lake, table, controls) {
         "Commits",
         classLegend(),
         commits.length
-          ? timeline(commits, table, { gaps: isWhole, lanes: true, events })
+          ? timeline(commits, table, {
+              gapBelow: isWhole ? gapBelow : undefined,
+              lanes: true,
+              events,
+            })
           : empty("No commit matches."),
       ),
       h(
         "div",
         { class: "stack" },
         volumePlot(commits, table),
-        storagePlot(lake.tables.filter((own) => !table || own.id === table)),
+        !lake.tables_error && storagePlot(lake.tables.filter((own) => !table || own.id === table)),
       ),
     ),
   ];

@@ -14,11 +14,15 @@ export function classOf(changes) {
 }
 
 /**
+ * Those to whatever had the name then, or came to have it.
  * @param {Snapshot} snapshot
  * @param {Cell} table
  */
 export function changesTo(snapshot, table) {
-  return snapshot.changes.filter((change) => !table || change.table === table);
+  return snapshot.changes.filter(
+    (change) =>
+      !table || (change.table && [change.table, change.object, change.old_name].includes(table)),
+  );
 }
 
 /** @param {SnapshotChange[]} changes */
@@ -66,26 +70,6 @@ export function tableChoices(lake) {
 }
 
 /**
- * What a table was called at a snapshot.
- * @param {Lake} lake
- * @param {string} table
- * @param {number} snapshot
- */
-export function nameAt(lake, table, snapshot) {
-  const own = lake.snapshots.flatMap((one) => changesTo(one, table).map((c) => ({ one, ...c })));
-  /** @type {Set<string>} */
-  const names = new Set();
-  for (const { action, object, old_name } of own.filter(({ one }) => one.id <= snapshot)) {
-    if (old_name) names.delete(old_name);
-    if (action.startsWith("dropped") && !own.some((c) => c.old_name && c.object === object)) {
-      names.delete(object);
-    } else names.add(object);
-  }
-  const next = own.find(({ one }) => one.id > snapshot);
-  return names.has(table) ? table : ([...names].pop() ?? next?.old_name ?? next?.object ?? table);
-}
-
-/**
  * The last name of what was called `name` at a snapshot.
  * @param {Lake} lake
  * @param {string} name
@@ -103,4 +87,25 @@ export function lastName(lake, name, snapshot) {
  */
 export function previousOf(lake, id) {
   return lake.snapshots.findLast((snapshot) => snapshot.id < id)?.id ?? null;
+}
+
+/**
+ * Whether a table was put where another had been, by a replace or by a rename.
+ * @param {SnapshotChange} change
+ * @param {Snapshot} commit
+ */
+export function tookAPlace({ action, object }, commit) {
+  const madeRoom = (/** @type {SnapshotChange} */ other) =>
+    (other.action === "dropped" && other.object === object) || other.old_name === object;
+  return action === "replaced" || (action === "renamed" && commit.changes.some(madeRoom));
+}
+
+/**
+ * How many snapshots between these two have expired.
+ * @param {Lake} lake
+ * @param {number} earlier
+ * @param {number} later
+ */
+export function expiredBetween(lake, earlier, later) {
+  return later - earlier - 1 - lake.snapshots.filter(({ id }) => id > earlier && id < later).length;
 }

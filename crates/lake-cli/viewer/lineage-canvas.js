@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 
-const [LEAST_ZOOM, LEGIBLE_ZOOM, MOST_ZOOM, PADDING] = [0.05, 0.7, 2.5, 20];
+const [LEAST_ZOOM, LEGIBLE_ZOOM, MOST_ZOOM, PADDING] = [0.05, 0.6, 2.5, 20];
 
 export class Canvas {
   x = 0;
@@ -70,7 +70,8 @@ export class Canvas {
       (width - 2 * PADDING) / this.extent.width,
       (height - 2 * PADDING) / this.extent.height,
     );
-    this.zoom = Math.min(1.1, Math.max(fitting, staysLegible ? LEGIBLE_ZOOM : LEAST_ZOOM));
+    this.zoom =
+      staysLegible && fitting < LEGIBLE_ZOOM ? 0.85 : Math.min(1.1, Math.max(fitting, LEAST_ZOOM));
     this.x = Math.max(PADDING, (width - this.extent.width * this.zoom) / 2);
     this.y = Math.max(PADDING, (height - this.extent.height * this.zoom) / 2);
     this.moveBy(0, 0);

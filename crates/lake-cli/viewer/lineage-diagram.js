@@ -19,7 +19,7 @@ import { here } from "./route.js";
  */
 
 const [HEAD_HEIGHT, ROW_HEIGHT] = [28, 20];
-/** A table with more columns than this is folded, in the whole lake and around one column. */
+/** A table with more columns than this is folded, among tables and around one column. */
 const [FOLDED_IN_WHOLE, FOLDED_IN_PART] = [5, 12];
 
 /**
@@ -29,7 +29,7 @@ const [FOLDED_IN_WHOLE, FOLDED_IN_PART] = [5, 12];
  * @returns {Card}
  */
 function cardOf(fields, selection, isUnfolded) {
-  const most = selection.entity ? FOLDED_IN_PART : FOLDED_IN_WHOLE;
+  const most = selection.field ? FOLDED_IN_PART : FOLDED_IN_WHOLE;
   const canFold = fields.length > most + 1;
   const weight = (/** @type {Field} */ own) =>
     own === selection.field ? 2 : own.inputs.length + own.outputs.length > 0 ? 1 : 0;
@@ -83,7 +83,7 @@ function linesOf(selection, cards) {
     ]);
     const bundle = selection.field && from.rows.includes(edge.source) ? edge.source : from;
     const isLabelled = Boolean(
-      selection.entity && edge.expression && isComputed(edge) && to.rows.includes(edge.target),
+      selection.field && edge.expression && isComputed(edge) && to.rows.includes(edge.target),
     );
     const line = lines.get(key) ?? {
       from: from.box,
@@ -143,12 +143,10 @@ export function drawDiagram(canvas, selection, unfolded) {
       ),
     );
 
+  const labelled = new Set(selection.field ? selection.edges : []);
   /** @param {Field} field */
   const row = (field) => {
-    const inputs =
-      selection.edges.length && selection.entity
-        ? field.inputs.filter((edge) => isComputed(edge) && selection.edges.includes(edge))
-        : [];
+    const inputs = field.inputs.filter((edge) => isComputed(edge) && labelled.has(edge));
     const labels = [...new Set(inputs.flatMap((edge) => edge.expression ?? []))];
     const made = [
       ...new Set(field.inputs.filter(isComputed).flatMap((edge) => edge.expression ?? [])),

@@ -178,7 +178,8 @@ function lineageView(answer) {
   const field = entity?.fields.find((own) => own.name === column);
   const selection = select(graph, entity, field);
   const canvas = new Canvas();
-  const unfolded = new Set(entity && !field ? [entity.id] : []);
+  /** @type {Set<string>} */
+  const unfolded = new Set();
   const draw = () => {
     const nodes = drawDiagram(canvas, selection, unfolded);
     canvas.fit(true);

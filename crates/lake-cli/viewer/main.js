@@ -1,5 +1,6 @@
 // Draws the page that the address names, and keeps the keyboard's place while it does.
 
+import { archive } from "./archive.js";
 import { changesPage, comparePage } from "./changes.js";
 import { byId, enableTips, fill, h } from "./dom.js";
 import { minute } from "./format.js";
@@ -7,7 +8,7 @@ import { historyPage } from "./history.js";
 import { lineagePage } from "./lineage.js";
 import { overviewPage } from "./overview.js";
 import { linkTo, pageName, param } from "./route.js";
-import { archive, ask, askingAfresh } from "./source.js";
+import { ask, askingAfresh } from "./source.js";
 import { tablePage } from "./table.js";
 import { badge, empty, failure } from "./widgets.js";
 

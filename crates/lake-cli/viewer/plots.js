@@ -50,11 +50,23 @@ export function volumePlot(commits, table) {
       const own = all.flat().filter((v) => v.snapshot === commit.id && names.includes(v.table));
       /** @param {RowChange} kind */
       const sum = (kind) => own.reduce((total, volume) => total + volume[kind], 0);
-      return { commit, insert: sum("insert"), update: sum("update"), delete: sum("delete") };
+      const doubt = own.some((v) => v.failure)
+        ? "some rows could not be read"
+        : own.some((v) => v.is_one_sided) &&
+          "old values have expired, so updates may count as inserts";
+      return { commit, doubt, insert: sum("insert"), update: sum("update"), delete: sum("delete") };
     });
     const up = Math.max(0, ...bars.map((bar) => bar.insert + bar.update));
     const down = Math.max(0, ...bars.map((bar) => bar.delete));
-    if (up + down === 0) return empty("These commits changed no rows.");
+    const doubts = [...new Set(bars.flatMap((bar) => bar.doubt || []))].map((doubt) => {
+      const ids = bars.filter((bar) => bar.doubt === doubt).map((bar) => bar.commit.id);
+      return h(
+        "p",
+        { class: "caption" },
+        `In snapshot${ids.length > 1 ? "s" : ""} ${ids.join(", ")}, ${doubt}.`,
+      );
+    });
+    if (up + down === 0) return doubts.length ? doubts : empty("These commits changed no rows.");
     const hasRoom = bars.length * (String(Math.max(up, down)).length + 2) <= 64;
     const every = Math.ceil((bars.length * (String(commits[0].id).length + 2)) / 56);
     const columns = bars.map((bar, index) => {
@@ -81,6 +93,7 @@ export function volumePlot(commits, table) {
     return [
       withArrowKeys(h("div", attributes, columns), "a", ["ArrowLeft", "ArrowRight"]),
       h("p", { class: "caption" }, "By snapshot. ", !hasRoom && `${scale}.`),
+      doubts,
     ];
   });
   return card("Changed rows", legend(ROW_CHANGES), plot);

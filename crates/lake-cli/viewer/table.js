@@ -1,12 +1,13 @@
 // The page Table: its rows and columns at any snapshot, its history and its recipe.
 
+import { PAGE_ROWS, archive } from "./archive.js";
 import { h } from "./dom.js";
 import { count, number, size } from "./format.js";
 import { columnHeading, grid, headings, rowOpener, valueCell } from "./grid.js";
 import { historyOf } from "./history.js";
-import { commitsOf, nameAt, tableChoices } from "./lake.js";
+import { commitsOf, lastName, previousOf, tableChoices } from "./lake.js";
 import { here, linkTo, numberParam, param } from "./route.js";
-import { PAGE_ROWS, archive, ask } from "./source.js";
+import { ask } from "./source.js";
 import {
   badge,
   card,
@@ -21,7 +22,7 @@ import {
   stepBlock,
 } from "./widgets.js";
 
-/** @typedef {{table: string, at: number}} Version By the name that the table had then. */
+/** @typedef {{table: string, to: number}} Version */
 
 /**
  * @param {Lake} lake
@@ -138,14 +139,9 @@ function recipeTab(version, isCurrent) {
   );
   const recipe = later(
     ask("recipe", version),
-    ({ view_sql, steps: [first, ...rest], left_out }) => {
-      if (view_sql)
-        return card(
-          "The view's query",
-          null,
-          h("div", { class: "step" }, h("pre", { tabindex: 0 }, view_sql)),
-        );
-      if (!first) return empty("Nothing is on record of how this table was made.");
+    ({ view_sql, steps: [first, ...rest], left_out, macros }) => {
+      const block = (/** @type {string} */ sql) =>
+        h("div", { class: "step" }, h("pre", { tabindex: 0 }, sql));
       const omitted =
         left_out > 0 &&
         h(
@@ -154,12 +150,46 @@ function recipeTab(version, isCurrent) {
           `The latest ${rest.length} of ${number(rest.length + left_out)}`,
         );
       return [
-        card("How it was made", null, stepBlock(first)),
+        view_sql
+          ? card("The view's query", null, block(view_sql))
+          : first
+            ? card("How it was made", null, stepBlock(first))
+            : empty("Nothing is on record of how this table was made."),
         rest.length > 0 && card("Changed in place since", omitted, rest.map(stepBlock)),
+        macros.length > 0 &&
+          card(
+            "Macros that this calls",
+            h("span", { class: "muted" }, `As of snapshot ${version.to}`),
+            macros.map(block),
+          ),
       ];
     },
   );
   return [stale, recipe];
+}
+
+/**
+ * A name may have meant another table then, or none.
+ * @param {Lake} lake
+ * @param {Version} version
+ */
+function pastNotice(lake, version) {
+  /** @param {Definition} definition */
+  const fate = ({ table: then }) => {
+    const now = lastName(lake, then, version.to);
+    const link = (/** @type {string} */ text) =>
+      h("a", { href: here({ name: now, snapshot: null, sort: null }) }, text);
+    return [
+      then !== version.table && `It was called ${then} then. `,
+      !lake.tables.some((own) => own.id === now)
+        ? "It has been dropped since."
+        : now === version.table
+          ? link("Show the latest")
+          : ["It is now called ", link(now), "."],
+    ];
+  };
+  const rest = later(ask("table", version), fate, () => null, "");
+  return h("div", { class: "notice warn", role: "note" }, `As of snapshot ${version.to}. `, rest);
 }
 
 /** @param {Lake} lake */
@@ -172,9 +202,10 @@ export function tablePage(lake) {
     commitsOf(lake, { table: name }),
   ];
   // One that was dropped opens as it last was.
-  const last = summary || !commits.length ? lake.snapshot : commits[0].id - 1;
+  const last =
+    summary || !commits.length ? lake.snapshot : (previousOf(lake, commits[0].id) ?? lake.snapshot);
   const at = numberParam("snapshot") ?? last;
-  const version = { table: at === lake.snapshot ? name : nameAt(lake, name, at), at };
+  const version = { table: name, to: at };
   const isCurrent = at === lake.snapshot;
   const tab = param("tab") ?? (archive || !lake.shows_values ? "columns" : "rows");
   const tabs = ["Rows", "Columns", "History", "Recipe"].map((text) => ({
@@ -183,7 +214,7 @@ export function tablePage(lake) {
     isOn: tab === text.toLowerCase(),
   }));
   const facts =
-    summary && !summary.is_view && isCurrent
+    summary?.rows != null && isCurrent
       ? [
           count(summary.rows ?? 0, "row"),
           count(summary.columns ?? 0, "column"),
@@ -201,16 +232,7 @@ export function tablePage(lake) {
       );
     }
     return [
-      !isCurrent &&
-        notice(
-          "warn",
-          `As of snapshot ${at}`,
-          version.table !== name && `, when it was called ${version.table}`,
-          ". ",
-          summary
-            ? h("a", { href: here({ snapshot: null, sort: null }) }, "Show the latest")
-            : "It has been dropped since.",
-        ),
+      !isCurrent && pastNotice(lake, version),
       tab === "columns"
         ? columnsTab(version, isCurrent)
         : tab === "recipe"
@@ -224,7 +246,12 @@ export function tablePage(lake) {
     h(
       "div",
       { class: "toolbar" },
-      h("h1", {}, name, h("small", {}, [summary?.label, ...facts].filter(Boolean).join(" · "))),
+      h(
+        "h1",
+        {},
+        name,
+        h("small", {}, [isCurrent && summary?.label, ...facts].filter(Boolean).join(" · ")),
+      ),
       chooser("Table", tableChoices(lake), name, (value) =>
         linkTo("table", { name: value, tab: param("tab") }),
       ),

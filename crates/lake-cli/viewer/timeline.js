@@ -1,7 +1,7 @@
 // Commits from the newest down, each with a mark in the lane of each table that it touched.
 
 import { h, withArrowKeys } from "./dom.js";
-import { count, daysBetween, minute, second } from "./format.js";
+import { minute, second } from "./format.js";
 import { CLASSES, changesTo, classOf, inWords } from "./lake.js";
 import { linkTo } from "./route.js";
 import { badge } from "./widgets.js";
@@ -58,9 +58,9 @@ function lanesOf(commits) {
 /**
  * @param {Snapshot[]} commits Newest first.
  * @param {Cell} table Null for the lanes of the whole lake.
- * @param {{gaps?: boolean, lanes?: boolean, events?: LakeEvent[]}} [extras]
+ * @param {{gapBelow?: (commit: Snapshot) => Cell, lanes?: boolean, events?: LakeEvent[]}} [extras]
  */
-export function timeline(commits, table, { gaps = false, lanes = false, events = [] } = {}) {
+export function timeline(commits, table, { gapBelow, lanes = false, events = [] } = {}) {
   const names = lanes && !table ? lanesOf(commits) : [];
   /** @param {SnapshotChange} change */
   const laneOf = ({ table }) => (!table ? THE_LAKE : names.includes(table) ? table : OTHERS);
@@ -77,27 +77,18 @@ export function timeline(commits, table, { gaps = false, lanes = false, events =
   /** @param {Child[]} content */
   const aside = (...content) => h("li", { class: "aside" }, marks(null), h("span", {}, content));
 
+  /** @param {LakeEvent} event */
+  const eventRow = (event) =>
+    aside(event.detail, " · ", authorOf(event), ` · ${minute(event.time)}`);
+  const older = events.filter((event) => event.after_snapshot < (commits.at(-1)?.id ?? 0));
+
   const rows = commits.map((commit, index) => {
-    const earlier = commits[index + 1];
-    const days = gaps && earlier ? daysBetween(earlier.time, commit.time) : 0;
-    const expired = gaps && earlier && !table ? commit.id - earlier.id - 1 : 0;
+    const gap = gapBelow?.(commit);
     const what = inWords(changesTo(commit, table));
     const isAbove = (/** @type {LakeEvent} */ { after_snapshot: after }) =>
       after >= commit.id && (index === 0 || after < commits[index - 1].id);
     return [
-      events
-        .filter(isAbove)
-        .reverse()
-        .map((event) =>
-          aside(
-            badge("plain", event.kind),
-            " ",
-            event.detail,
-            " · ",
-            authorOf(event),
-            ` · ${minute(event.time)}`,
-          ),
-        ),
+      events.filter(isAbove).reverse().map(eventRow),
       h(
         "li",
         {},
@@ -128,9 +119,7 @@ export function timeline(commits, table, { gaps = false, lanes = false, events =
           ),
         ),
       ),
-      expired > 0
-        ? aside(`${count(expired, "snapshot")} expired`)
-        : days > 0 && aside(`${count(days, "day")} without a commit`),
+      gap && aside(gap),
     ];
   });
   const longest = Math.min(24, Math.max(...names.map((name) => name.length)));
@@ -143,6 +132,6 @@ export function timeline(commits, table, { gaps = false, lanes = false, events =
     "div",
     { class: "timeline", "--digits": String(commits[0]?.id ?? 0).length },
     names.length > 0 && h("div", { class: "lanes head", "--longest": longest }, head),
-    withArrowKeys(h("ol", {}, rows), "li > a"),
+    withArrowKeys(h("ol", {}, rows, older.reverse().map(eventRow)), "li > a"),
   );
 }

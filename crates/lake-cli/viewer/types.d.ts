@@ -13,14 +13,14 @@ interface TableSummary {
   name: string;
   is_view: boolean;
   label: Cell;
-  columns: number | null;
-  rows: number | null;
-  files: number | null;
-  bytes: number | null;
-  delete_files: number | null;
-  delete_bytes: number | null;
-  inlined_rows: number | null;
-  version: number | null;
+  columns?: number | null;
+  rows?: number | null;
+  files?: number | null;
+  bytes?: number | null;
+  delete_files?: number | null;
+  delete_bytes?: number | null;
+  inlined_rows?: number | null;
+  version?: number | null;
 }
 
 interface SnapshotChange {
@@ -63,6 +63,8 @@ interface Lake {
   shows_values: boolean;
   schemas: string[];
   tables: TableSummary[];
+  /** Why they have no numbers. */
+  tables_error: Failure | null;
   snapshots: Snapshot[];
   events: LakeEvent[];
 }
@@ -82,6 +84,8 @@ interface Rows {
 }
 
 interface Definition {
+  /** Its name then. */
+  table: string;
   label: Cell;
   columns: (Column & { nullable: boolean; default: Cell })[];
   partitioned_by: string[];
@@ -101,14 +105,20 @@ interface Step {
 interface Volume extends Record<RowChange, number> {
   snapshot: number;
   table: string;
+  is_one_sided: boolean;
+  /** Why its rows are unknown. */
+  failure?: Failure | null;
 }
 
 interface ChangedRow {
   rowid: Cell;
   change: RowChange;
-  old: Cell[] | null;
-  new: Cell[] | null;
+  /** Among the rows of several commits, a column that the table lacked then is undefined. */
+  old: (Cell | undefined)[] | null;
+  new: (Cell | undefined)[] | null;
   changed: number[];
+  /** There, which commit it is from. */
+  commit?: Volume;
 }
 
 interface ChangedRows extends Volume {
@@ -117,12 +127,21 @@ interface ChangedRows extends Volume {
   column_changes: { change: string; column: Cell; old: Cell; new: Cell }[];
   rows: ChangedRow[];
   matches: number;
-  is_one_sided: boolean;
   notes: string[];
   /** In a file, how many of the rows it holds. */
   kept?: number;
   by?: string[];
   is_guessed?: boolean;
+  is_same_table?: boolean;
+}
+
+interface Feed {
+  commits: Volume[];
+  /** Those that have rows on the page, with just those. */
+  parts: ChangedRows[];
+  matches: number;
+  cells: [string, number][];
+  kept?: number;
 }
 
 interface Check extends Partial<Failure> {
@@ -171,12 +190,19 @@ interface Answers {
     notes: string[];
   };
   table: Definition;
-  recipe: { view_sql: Cell; steps: Step[]; left_out: number };
+  recipe: { view_sql: Cell; steps: Step[]; left_out: number; macros: string[] };
   rows: Rows & { matches: number };
-  commit: { extra_info: Cell; steps: Step[] };
+  commit: {
+    extra_info: Cell;
+    steps: Step[];
+    dropped: { table: string; rows: number | null }[];
+    definitions: { name: string; is_view: boolean; old: Cell; new: Cell }[];
+  };
   volume: Volume[];
   changes: ChangedRows | null;
   cells: ChangedRows | null;
+  feed: Feed;
+  "feed-cells": Feed;
   diff: ChangedRows;
 }
 
@@ -185,7 +211,7 @@ interface Archive extends Pick<Answers, "lake" | "stale" | "checks" | "sets" | "
   written_by: string;
   cap: number;
   verification?: Answers["verification"];
-  definitions: Record<string, Definition>;
+  tables: Record<string, Definition>;
   recipes: Record<string, Answers["recipe"]>;
   commits: Record<string, Answers["commit"]>;
   changes: (Omit<ChangedRows, "columns"> & { layout: number })[];

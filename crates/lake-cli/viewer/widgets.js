@@ -1,9 +1,9 @@
 // The parts that several pages use.
 
+import { NotInFile } from "./archive.js";
 import { fill, h } from "./dom.js";
 import { count, number } from "./format.js";
 import { go, here, linkTo, param } from "./route.js";
-import { NotInFile } from "./source.js";
 
 /**
  * @param {"info" | "warn" | "bad"} tone
@@ -37,11 +37,14 @@ export function failure(error) {
 export function later(answer, draw, onError = failure, meanwhile = undefined) {
   const waiting = meanwhile ?? h("p", { class: "loading" }, "Loading…");
   const place = h("div", { class: "later", "aria-busy": true }, waiting);
-  void answer.then(draw, onError).then((content) => {
-    fill(place, content);
-    place.removeAttribute("aria-busy");
-    place.dispatchEvent(new Event("filled", { bubbles: true }));
-  });
+  void answer
+    .then(draw)
+    .catch(onError)
+    .then((content) => {
+      fill(place, content);
+      place.removeAttribute("aria-busy");
+      place.dispatchEvent(new Event("filled", { bubbles: true }));
+    });
   return place;
 }
 
@@ -87,7 +90,12 @@ export function searchBox(name, label) {
   const typed = (event) => {
     clearTimeout(timer);
     if (event instanceof InputEvent && event.isComposing) return;
-    timer = setTimeout(() => input.isConnected && go(here({ [name]: input.value }), true), 250);
+    timer = setTimeout(
+      () =>
+        input.isConnected &&
+        go(here({ [name]: input.value, list: name === "find" ? null : param("list") }), true),
+      250,
+    );
   };
   input.addEventListener("input", typed);
   input.addEventListener("compositionend", typed);
@@ -209,7 +217,11 @@ export function stepBlock(step) {
       ` ${step.table}`,
       step.rows !== null && ` · ${count(step.rows, "row")}`,
       " · ",
-      h("a", { href: linkTo("changes", { snapshot: step.snapshot }) }, `snapshot ${step.snapshot}`),
+      h(
+        "a",
+        { href: linkTo("changes", { snapshot: step.snapshot, object: step.table }) },
+        `snapshot ${step.snapshot}`,
+      ),
       inputs.length > 0 && h("span", { class: "muted" }, ` · read ${inputs.join(", ")}`),
     ),
     step.files.map(({ path, sha256 }) =>

@@ -112,8 +112,8 @@ pub use feed::Report;
 pub use hash::ContentHash;
 pub use import::{ImportMode, Imported, find_files};
 pub use inspect::{
-    ChangeClass, ColumnInfo, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange, TableInfo,
-    TableSummary,
+    ChangeClass, ColumnInfo, Definition, Event, FileInfo, LakeInfo, Snapshot, SnapshotChange,
+    TableInfo, TableSummary,
 };
 pub use keyed::{Applied, ApplyMode, ApplyOptions};
 pub use lake::Lake;

@@ -85,6 +85,9 @@ impl Table {
         for (((cell, style), width), is_number) in row.iter().zip(&self.widths).zip(&self.is_number)
         {
             let padding = " ".repeat(width.saturating_sub(cell.width()));
+            // The empty text has nothing to colour but its padding.
+            let (cell, padding) =
+                if cell.is_empty() { (&padding, String::new()) } else { (cell, padding.clone()) };
             let cell = if style.is_plain() { cell } else { &format!("{style}{cell}{style:#}") };
             let (first, second) = if *is_number { (&padding, cell) } else { (cell, &padding) };
             line.extend(["│ ", first, second, " "]);

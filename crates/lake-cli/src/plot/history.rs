@@ -1,11 +1,9 @@
 //! Commits from the newest down, each with a mark in the lane of each table that it touched.
 
-use std::time::Duration;
-
 use lake_engine::{ChangeClass, Reader, Snapshot, SnapshotChange, TableName};
 
 use super::canvas::{Canvas, INK, LEGEND, MARGIN, MUTED, RULE, cut, width_of};
-use super::{as_of, commits, minute, share};
+use super::{Commits, as_of, minute, share};
 use crate::failure::Result;
 use crate::output::count;
 
@@ -25,13 +23,11 @@ pub(crate) async fn history(
     table: Option<TableName>,
     limit: usize,
 ) -> Result<String> {
-    let (all, table) = commits(reader, table).await?;
+    let commits = Commits::load(reader, table).await?;
+    let Commits { all, table, .. } = &commits;
     let shown: Vec<_> = all.iter().rev().take(limit).collect();
     let mut canvas = Canvas::new(
-        &format!(
-            "History of {}",
-            table.as_ref().map_or_else(|| "the lake".into(), ToString::to_string)
-        ),
+        &format!("History of {}", commits.subject()),
         &format!(
             "{}, newest first, {}",
             share("latest", shown.len(), all.len(), "commit"),
@@ -46,7 +42,8 @@ pub(crate) async fn history(
     }
 
     // `None` is the lane of the lake itself: schemas, macros and commits that list no change.
-    let lane_of = |change: &SnapshotChange| change.table.as_ref().map(ToString::to_string);
+    let lane_of =
+        |change: &SnapshotChange| table.as_ref().or(change.table.as_ref()).map(ToString::to_string);
     // Oldest first, which is usually the order of the layers.
     let mut lanes = vec![table.as_ref().map(ToString::to_string)];
     for lane in shown.iter().rev().flat_map(|commit| &commit.changes).map(lane_of) {
@@ -61,9 +58,8 @@ pub(crate) async fn history(
     let top = LEGEND + 30.0 + 0.8 * headings.iter().map(|text| width_of(text)).fold(0.0, f64::max);
     let (mut bottom, mut rows) = (top, Vec::new());
     for (index, commit) in shown.iter().enumerate() {
-        let pause = shown
-            .get(index + 1)
-            .and_then(|earlier| pause(commit.time.duration_since(earlier.time).ok()?));
+        let earlier = all.len().checked_sub(index + 2).map(|place| &all[place]);
+        let pause = pause(&commits, earlier, commit);
         rows.push((bottom + ROW / 2.0, commit, pause.clone()));
         bottom += if pause.is_some() { 2.0 * ROW } else { ROW };
     }
@@ -75,7 +71,10 @@ pub(crate) async fn history(
             .for_each(|text| canvas.turned_text((lane_x(index), top - 6.0), text, INK, 55));
     }
 
-    let author = |commit: &Snapshot| cut(commit.author.as_deref().unwrap_or("no author"), 28);
+    let author = |commit: &Snapshot| {
+        cut(commit.author.as_deref().unwrap_or("no author"), 28)
+            + if commit.is_amended { " (amended later)" } else { "" }
+    };
     let id_x =
         lane_x(lanes.len()) + width_of(&shown.first().map_or(0, |commit| commit.id).to_string());
     let author_x = id_x + 130.0;
@@ -113,8 +112,13 @@ pub(crate) async fn history(
     canvas.finish()
 }
 
-/// Spacing is by order, so a long gap has to be said.
-fn pause(gap: Duration) -> Option<String> {
-    (gap.as_secs() >= DAY)
-        .then(|| format!("⋮ {} without a commit", count(gap.as_secs() / DAY, "day")))
+/// Spacing is by order, so a long gap has to be said, and so has one that expiry has made.
+fn pause(commits: &Commits, earlier: Option<&Snapshot>, later: &Snapshot) -> Option<String> {
+    match commits.expired_between(earlier.map_or(-1, |own| own.id), later.id) {
+        0 => {
+            let days = later.time.duration_since(earlier?.time).ok()?.as_secs() / DAY;
+            (days > 0).then(|| format!("⋮ {} without a commit", count(days, "day")))
+        }
+        expired => Some(format!("⋮ {} of the lake expired", count(expired, "snapshot"))),
+    }
 }

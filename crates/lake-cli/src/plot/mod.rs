@@ -10,33 +10,53 @@ use lake_engine::{Reader, Snapshot, TableName, text};
 pub(crate) use self::history::history;
 pub(crate) use self::storage::storage;
 pub(crate) use self::volume::volume;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::output::count;
 
-/// The snapshots, oldest first. For a table, with its changes alone, and its name in the catalog's spelling.
-async fn commits(
-    reader: &Reader,
+struct Commits {
+    /// Oldest first. For a table, with its changes alone.
+    all: Vec<Snapshot>,
+    /// Those of the whole lake.
+    ids: Vec<i64>,
     table: Option<TableName>,
-) -> Result<(Vec<Snapshot>, Option<TableName>)> {
-    let mut all = reader.snapshots().await?;
-    let Some(table) = table else { return Ok((all, None)) };
-    let is_it = |name: &TableName| {
-        name.schema().eq_ignore_ascii_case(table.schema())
-            && name.name().eq_ignore_ascii_case(table.name())
-    };
-    let mut known = all
-        .iter()
-        .flat_map(|snapshot| &snapshot.changes)
-        .filter_map(|change| change.table.as_ref());
-    let table = match known.find(|name| is_it(name)) {
-        Some(name) => name.clone(),
-        None => reader.describe(&table).await.map_err(Failure::from)?.name,
-    };
-    all.retain_mut(|snapshot| {
-        snapshot.changes.retain(|change| change.table.as_ref() == Some(&table));
-        !snapshot.changes.is_empty()
-    });
-    Ok((all, Some(table)))
+}
+
+impl Commits {
+    async fn load(reader: &Reader, table: Option<TableName>) -> Result<Self> {
+        let mut all = reader.snapshots().await?;
+        let ids = all.iter().map(|snapshot| snapshot.id).collect();
+        let Some(table) = table else { return Ok(Self { all, ids, table }) };
+        let is_it = |name: &TableName| {
+            name.schema().eq_ignore_ascii_case(table.schema())
+                && name.name().eq_ignore_ascii_case(table.name())
+        };
+        // In the catalog's spelling.
+        let mut spelled = None;
+        all.retain_mut(|snapshot| {
+            snapshot.changes.retain(|change| {
+                let Some(last) = change.table.clone() else { return false };
+                let then = change.old_name.iter().chain([&change.object]).map(TableName::from);
+                then.chain([last]).find(is_it).map(|name| spelled = Some(name)).is_some()
+            });
+            !snapshot.changes.is_empty()
+        });
+        let table = match spelled {
+            Some(name) => name,
+            None => reader.describe(&table).await?.name,
+        };
+        Ok(Self { all, ids, table: Some(table) })
+    }
+
+    fn subject(&self) -> String {
+        self.table.as_ref().map_or_else(|| "the lake".into(), ToString::to_string)
+    }
+
+    /// How many of the lake's snapshots between these two have expired.
+    fn expired_between(&self, earlier: i64, later: i64) -> u64 {
+        let kept = self.ids.partition_point(|id| *id < later)
+            - self.ids.partition_point(|id| *id <= earlier);
+        (later.abs_diff(earlier) - 1).saturating_sub(kept as u64)
+    }
 }
 
 /// `The latest 50 of 1,200 commits`, so that no plot hides that it has been cut.

@@ -1,11 +1,11 @@
 //! A bar for each commit: inserts and updates upward, and deletes downward.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use lake_engine::{Reader, RowFilter, TableName};
 
 use super::canvas::{AMBER, Canvas, GREEN, INK, LEGEND, MARGIN, MUTED, RED, width_of};
-use super::{as_of, commits, grouped, share};
+use super::{Commits, as_of, grouped, share};
 use crate::failure::Result;
 use crate::output::count;
 
@@ -19,21 +19,22 @@ pub(crate) async fn volume(
     table: Option<TableName>,
     limit: usize,
 ) -> Result<String> {
-    let (all, table) = commits(reader, table).await?;
+    let commits = Commits::load(reader, table).await?;
+    let Commits { all, table, .. } = &commits;
     let shown = &all[all.len().saturating_sub(limit)..];
     let mut canvas = Canvas::new(
-        &format!(
-            "Changed rows of {}",
-            table.as_ref().map_or_else(|| "the lake".into(), ToString::to_string)
-        ),
+        &format!("Changed rows of {}", commits.subject()),
         &format!("{}, {}", share("latest", shown.len(), all.len(), "commit"), as_of(reader).await?),
     );
     let kinds = [(GREEN, "inserted"), (AMBER, "updated"), (RED, "deleted")];
     canvas.legend(&kinds);
     let Some((first, last)) = shown.first().zip(shown.last()) else { return canvas.finish() };
 
-    let mut counts = HashMap::<_, [u64; 3]>::new();
-    for changes in reader.changed_rows(first.id..=last.id, table, &RowFilter::default()).await? {
+    let (mut counts, mut one_sided) = (HashMap::<_, [u64; 3]>::new(), HashSet::new());
+    for changes in
+        reader.changed_rows(first.id..=last.id, table.clone(), &RowFilter::default()).await?
+    {
+        one_sided.extend(changes.is_one_sided.then_some(changes.snapshot));
         let [inserted, updated, deleted] = counts.entry(changes.snapshot).or_default();
         *inserted += changes.counts.inserted;
         *updated += changes.counts.updated;
@@ -82,10 +83,20 @@ pub(crate) async fn volume(
                 label(&mut canvas, (x, y), &grouped(rows), is_below, INK);
             }
         }
-        label(&mut canvas, (x, ids_y), &commit.id.to_string(), true, MUTED);
+        let star = if one_sided.contains(&commit.id) { "*" } else { "" };
+        label(&mut canvas, (x, ids_y), &format!("{}{star}", commit.id), true, MUTED);
     }
     let right = MARGIN + step * shown.len() as f64;
     canvas.line((MARGIN, zero), (right, zero), MUTED);
     canvas.text(((MARGIN + right) / 2.0, ids_y + label_room + 12.0), "snapshot", MUTED, "middle");
+    let expired = commits
+        .expired_between(if shown.len() < all.len() { first.id - 1 } else { -1 }, last.id + 1);
+    let notes = [
+    (expired > 0).then(|| format!("Not drawn: {} of the lake.", count(expired, "expired snapshot"))),
+    (!one_sided.is_empty()).then(|| "* The snapshot before has expired, so updates may count as inserts, and deletes may be missing.".into()),
+];
+    for (note, line) in notes.into_iter().flatten().zip(2..) {
+        canvas.text((MARGIN, ids_y + label_room + 18.0 * f64::from(line)), &note, MUTED, "start");
+    }
     canvas.finish()
 }

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use lake_engine::{ChangedRows, RowFilter, Snapshot, TableName, text};
+use lake_engine::{
+    ChangedRows, Definition, RowChange, RowCounts, RowFilter, Snapshot, Step, TableName, text,
+};
 use serde_json::{Map, Value, json};
 
-use super::answers::Question;
+use super::answers::{Question, took_a_place};
 use super::{Viewer, page};
 use crate::failure::Result;
+use crate::lexer::tokens;
 use crate::output::count;
 
 const FORMAT_VERSION: u32 = 1;
@@ -18,7 +21,7 @@ const LEAST_CAP: usize = 10;
 const MOST_CELLS: u64 = 2_000_000;
 /// How many of the latest replaces are compared with the version before, and up to which size.
 const MOST_COMPARISONS: usize = 50;
-const MOST_COMPARED_ROWS: u64 = 1_000_000;
+const MOST_COMPARED_ROWS: i64 = 1_000_000;
 
 pub(crate) struct FileOptions {
     pub(crate) max_rows: Option<usize>,
@@ -37,13 +40,17 @@ pub(crate) async fn file(viewer: Viewer, options: FileOptions) -> Result<File> {
     let viewer = viewer.up_to(Some(last));
     let (reader, mut filter) = (viewer.reader(), RowFilter::default());
     let snapshots = reader.snapshots().await?;
+    filter.keeps_going = true;
     let cap = match options.max_rows {
         _ if !viewer.shows_values => 0,
         Some(cap) => cap,
         None => affordable_cap(&reader.changed_rows(0..=last, None, &filter).await?),
     };
     (filter.limit, filter.counts_cells) = (cap, true);
-    let changes = reader.changed_rows(0..=last, None, &filter).await?;
+    let mut changes = reader.changed_rows(0..=last, None, &filter).await?;
+    for own in &mut changes {
+        share_cap(&viewer, own, cap).await?;
+    }
 
     let mut data = json!({
         "format_version": FORMAT_VERSION,
@@ -63,12 +70,18 @@ pub(crate) async fn file(viewer: Viewer, options: FileOptions) -> Result<File> {
             error.map(|error| format!("in place of the {topic}, the file has this error: {error}")),
         );
     }
-    add_tables_and_commits(&viewer, &snapshots, &mut data).await?;
-    data["diffs"] = comparisons(&viewer, &snapshots, &changes, &filter).await;
+    let (steps, definitions) = futures::try_join!(reader.steps(None), reader.definitions())?;
+    let has_pivot = steps
+        .iter()
+        .filter_map(|step| step.sql.as_ref())
+        .chain(definitions.iter().map(|own| &own.sql))
+        .any(|sql| tokens(sql).iter().any(|token| token.is("pivot")));
+    add_tables_and_commits(&viewer, &snapshots, (&steps, &definitions), &mut data).await?;
+    data["diffs"] = comparisons(&viewer, &snapshots, &filter, options.max_rows.is_none()).await;
 
     let (mut layouts, mut places) = (Vec::new(), HashMap::new());
     let changed = changes.iter().map(|own| {
-        let (columns, mut answer) = (Viewer::columns(own), Viewer::changed_rows(own, false));
+        let (columns, mut answer) = (viewer.columns(own), viewer.changed_rows(own));
         let place = places.entry(columns).or_insert_with_key(|columns| {
             layouts.push(columns.clone());
             layouts.len() - 1
@@ -82,16 +95,56 @@ pub(crate) async fn file(viewer: Viewer, options: FileOptions) -> Result<File> {
     let cut = changes.iter().filter(|own| viewer.shows_values && own.matches > cap as u64).count();
     if cut > 0 {
         notes.push(format!(
-            "{} cut to the first {}, as the page says; --max-rows sets that",
+            "{} cut to {}, as the page says; --max-rows sets that",
             count(cut, "larger change"),
             count(cap, "row")
         ));
     }
+    let unread = changes.iter().filter(|own| own.error.is_some()).count();
+    notes.extend((unread > 0).then(|| {
+        format!(
+            "{} could not be read, as the page says; lake verify tells why",
+            count(unread, "change")
+        )
+    }));
+    notes.extend((!viewer.shows_values && has_pivot).then(|| {
+        "PIVOT has made cell values into names of columns, and names are not left out".into()
+    }));
     let rows = changes.iter().map(|own| own.rows.len()).sum();
     Ok(File { html: page::html(Some(&data))?, snapshots: snapshots.len(), rows, notes })
 }
 
-/// One cap for all, so that it is the bulk loads that are cut, and never a correction.
+/// Gives each kind of change its share of the cap, so that a load does not crowd out the one delete beside it.
+async fn share_cap(viewer: &Viewer, changes: &mut ChangedRows, cap: usize) -> Result {
+    let RowCounts { inserted, updated, deleted, .. } = changes.counts;
+    let mut kinds = vec![
+        (inserted, RowChange::Insert),
+        (updated, RowChange::Update),
+        (deleted, RowChange::Delete),
+    ];
+    kinds.retain(|kind| kind.0 > 0);
+    kinds.sort_by_key(|kind| kind.0);
+    if cap == 0 || kinds.len() < 2 || changes.matches <= cap as u64 {
+        return Ok(());
+    }
+    let (mut filter, snapshot) = (RowFilter::default(), changes.snapshot);
+    changes.rows.clear();
+    while let Some(&(_, change)) = kinds.first() {
+        (filter.change, filter.limit) =
+            (Some(change), cap.saturating_sub(changes.rows.len()).div_ceil(kinds.len()));
+        let found = viewer
+            .lake
+            .at(snapshot)
+            .changed_rows(snapshot..=snapshot, Some(changes.table.clone()), &filter)
+            .await?;
+        changes.rows.extend(found.into_iter().flat_map(|own| own.rows));
+        kinds.remove(0);
+    }
+    changes.rows.sort_by_key(|row| row.rowid);
+    Ok(())
+}
+
+/// One cap for all, so that it is the largest changes that are cut.
 fn affordable_cap(changes: &[ChangedRows]) -> usize {
     let cells = |cap: usize| -> u64 {
         let of = |own: &ChangedRows| {
@@ -107,29 +160,32 @@ fn affordable_cap(changes: &[ChangedRows]) -> usize {
 async fn add_tables_and_commits(
     viewer: &Viewer,
     snapshots: &[Snapshot],
+    (steps, definitions): (&[Step], &[Definition]),
     data: &mut Value,
 ) -> Result {
-    let reader = viewer.reader();
-    let steps = reader.steps(None).await?;
     let (mut by_table, mut by_snapshot) =
         (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-    for step in &steps {
-        by_table.entry(&step.table).or_default().push(step);
+    for step in steps {
+        by_table.entry(step.table.as_str()).or_default().push(step);
         by_snapshot.entry(step.snapshot).or_default().push(step);
     }
-    let (mut definitions, mut recipes) = (Map::new(), Map::new());
-    for table in reader.tables().await? {
-        let id = table.name.to_string();
-        let steps = by_table.remove(&id).unwrap_or_default();
-        definitions.insert(id.clone(), viewer.or_failure(viewer.definition(&table.name).await));
-        recipes.insert(id, viewer.or_failure(viewer.recipe_of(&table.name, steps).await));
+    let (mut tables, mut recipes, mut commits) = (Map::new(), Map::new(), Map::new());
+    for table in data["lake"]["tables"].as_array().into_iter().flatten() {
+        let id = table["id"].as_str().unwrap_or_default();
+        let (name, steps) = (TableName::from(id), by_table.remove(id).unwrap_or_default());
+        tables.insert(id.into(), viewer.or_failure(viewer.definition(&name).await));
+        recipes.insert(id.into(), viewer.recipe_of(&name, &steps, definitions));
     }
-    let commits = snapshots.iter().map(|own| {
-        let steps = by_snapshot.remove(&Some(own.id)).unwrap_or_default();
-        (own.id.to_string(), viewer.details(own.extra_info.clone(), steps))
-    });
-    data["commits"] = commits.collect();
-    (data["definitions"], data["recipes"]) = (definitions.into(), recipes.into());
+    let mut previous = None;
+    for commit in snapshots {
+        let steps = by_snapshot.remove(&Some(commit.id)).unwrap_or_default();
+        commits.insert(
+            commit.id.to_string(),
+            viewer.details(commit, previous.replace(commit.id), steps).await?,
+        );
+    }
+    (data["tables"], data["recipes"], data["commits"]) =
+        (tables.into(), recipes.into(), commits.into());
     Ok(())
 }
 
@@ -137,28 +193,33 @@ async fn add_tables_and_commits(
 async fn comparisons(
     viewer: &Viewer,
     snapshots: &[Snapshot],
-    changes: &[ChangedRows],
     filter: &RowFilter,
+    is_sparing: bool,
 ) -> Value {
-    let is_replace = |own: &&ChangedRows| {
-        let place = snapshots.binary_search_by_key(&own.snapshot, |snapshot| snapshot.id).ok()?;
-        let name = own.table.to_string();
-        snapshots[place]
-            .changes
-            .iter()
-            .find(|change| change.action == "replaced" && change.object == name)?;
-        Some((own.table.clone(), [snapshots.get(place.checked_sub(1)?)?.id, own.snapshot]))
-    };
-    let small = changes.iter().rev().filter(|own| own.matches <= MOST_COMPARED_ROWS);
-    let replaces: Vec<(TableName, _)> =
-        small.filter_map(|own| is_replace(&own)).take(MOST_COMPARISONS).collect();
+    let mut replaces = Vec::new();
+    for pair in snapshots.windows(2).rev() {
+        let own = pair[1].changes.iter().filter(|change| took_a_place(change, &pair[1]));
+        replaces
+            .extend(own.map(|change| (TableName::from(&change.object), [pair[0].id, pair[1].id])));
+    }
+    replaces.truncate(MOST_COMPARISONS);
     // Together they get as many cells as the commits do.
     let (mut answers, mut filter) = (Vec::new(), filter.clone());
     let (cap, share) = (filter.limit, MOST_CELLS as usize / replaces.len().max(1));
     for (table, [from, to]) in replaces {
-        let columns =
-            viewer.lake.at(to).describe(&table).await.map_or(1, |table| table.columns.len());
-        filter.limit = cap.min((share / (2 * columns.max(1))).max(LEAST_CAP));
+        let mut rows = 0;
+        for snapshot in [from, to] {
+            let files = viewer.lake.at(snapshot).files(&table).await.unwrap_or_default();
+            rows = rows.max(files.iter().map(|file| file.rows).sum());
+        }
+        if rows > MOST_COMPARED_ROWS {
+            continue;
+        }
+        if is_sparing {
+            let columns =
+                viewer.lake.at(to).describe(&table).await.map_or(1, |table| table.columns.len());
+            filter.limit = cap.min((share / (2 * columns.max(1))).max(LEAST_CAP));
+        }
         let mut answer = viewer.or_failure(viewer.diff(&table, [from, to], None, &filter).await);
         (answer["table"], answer["from"], answer["snapshot"]) =
             (table.to_string().into(), from.into(), to.into());

@@ -2,6 +2,13 @@
 
 use crate::lexer::{Kind, tokens};
 
+/// Masks a column's name if it looks like the text of an expression.
+pub(super) fn name(name: &str) -> String {
+    let is_expression =
+        name.contains(['(', '[']) || name.starts_with('\'') || name.parse::<f64>().is_ok();
+    if is_expression { literals(name) } else { name.into() }
+}
+
 /// Each literal becomes `?`, and comments go.
 pub(super) fn literals(sql: &str) -> String {
     let (mut masked, mut end) = (String::new(), 0);
@@ -15,6 +22,10 @@ pub(super) fn literals(sql: &str) -> String {
             _ if is_number && masked.ends_with("?.") => drop(masked.pop()),
             Kind::Text | Kind::DotCommand => masked.push('?'),
             _ if is_number || token.is("true") || token.is("false") => masked.push('?'),
+            Kind::QuotedName => {
+                masked +=
+                    &token.name().map_or_else(String::new, |own| super::answers::quote(&name(&own)))
+            }
             _ => masked += token.text,
         }
     }
@@ -37,6 +48,7 @@ mod tests {
                 "SELECT ?, ?, DATE ? \n FROM t",
             ),
             (".5 * dose", "?"),
+            ("SELECT \"(v = 'x')\", \"Dose 5\"", "SELECT \"(v = ?)\", \"Dose 5\""),
             ("SELECT 'unclosed", "SELECT ?"),
         ] {
             assert_eq!(literals(sql), masked);

@@ -38,14 +38,18 @@ impl Viewer {
         if self.shows_values { sql.into() } else { mask::literals(sql) }
     }
 
+    /// A column that was given no name has its expression for one.
+    fn column(&self, name: &str) -> String {
+        if self.shows_values { name.into() } else { mask::name(name) }
+    }
+
     /// For text that may quote a value.
     fn quoting<T>(&self, text: T) -> Option<T> {
         self.shows_values.then_some(text)
     }
 
     fn failure(&self, error: &lake_engine::Error) -> serde_json::Value {
-        let is_harmless = self.shows_values || error.kind() == lake_engine::ErrorKind::NotFound;
-        match is_harmless {
+        match self.shows_values {
             true => serde_json::json!({ "error": error.message(), "hint": error.hint() }),
             false => {
                 serde_json::json!({ "error": "it failed, and the reason is left out, since it may quote a cell" })

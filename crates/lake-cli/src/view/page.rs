@@ -15,11 +15,15 @@ macro_rules! files {
 const STYLES: [&str; 5] =
     files!["base.css", "grid.css", "history.css", "changes.css", "lineage.css"];
 /// Each comes after those whose constants it needs as it loads.
-const SCRIPTS: [&str; 20] = files![
+const SCRIPTS: [&str; 25] = files![
     "dom.js",
     "format.js",
     "route.js",
+    "archive.js",
     "source.js",
+    "cells.js",
+    "feed.js",
+    "status.js",
     "lake.js",
     "widgets.js",
     "grid.js",
@@ -29,6 +33,7 @@ const SCRIPTS: [&str; 20] = files![
     "table.js",
     "history.js",
     "changed-rows.js",
+    "commit.js",
     "changes.js",
     "lineage-graph.js",
     "lineage-layout.js",

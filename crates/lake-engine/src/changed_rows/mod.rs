@@ -5,6 +5,7 @@
 //! of a large change costs little more than its ids.
 
 mod page;
+mod redefinition;
 mod runs;
 mod search;
 mod sides;
@@ -19,10 +20,11 @@ pub(crate) use self::search::Search;
 use crate::inspect::History;
 use crate::names::unknown;
 use crate::runtime::blocking;
-use crate::{Reader, Result, RowCounts, TableName};
+use crate::{Error, Reader, Result, RowCounts, TableName};
 
 /// What happened to a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum RowChange {
     /// It is new.
     Insert,
@@ -48,6 +50,8 @@ pub struct RowFilter {
     pub limit: usize,
     /// Has [`ChangedColumn::changed_cells`] counted even if that takes reading every updated row.
     pub counts_cells: bool,
+    /// A commit whose rows cannot be read gets a [`ChangedRows::error`], in place of failing the call.
+    pub keeps_going: bool,
 }
 
 /// What one commit did to one table, or how two versions of a table differ.
@@ -66,6 +70,8 @@ pub struct ChangedRows {
     pub counts: RowCounts,
     /// Whether old versions may have expired, so that an insert may be the rest of an update.
     pub is_one_sided: bool,
+    /// Under [`RowFilter::keeps_going`], why its rows are unknown. Its counts are then zero.
+    pub error: Option<Error>,
     /// How many rows pass the filter.
     pub matches: u64,
     /// The page of those.
@@ -94,15 +100,18 @@ pub struct ChangedColumn {
     pub is_dropped: bool,
 }
 
-/// A change to a column, or to its table's label.
+/// A change to a table's definition.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ColumnChange {
     /// `column_added`, `column_dropped`, `column_renamed`, `type_changed` or `label_changed`.
+    ///
+    /// A commit can also have `default_changed`, `constraint_changed`, `partitioning_changed`, `sorting_changed`,
+    /// and `column_filled`, with the value that a new column got in all rows. Those have SQL.
     pub change: &'static str,
-    /// The column, unless it is the table's label that changed.
+    /// The column, unless the change is to the table.
     pub column: Option<String>,
-    /// The type, name or label before.
+    /// The type, name, label or SQL before.
     pub old: Option<String>,
     /// And after.
     pub new: Option<String>,
@@ -127,9 +136,9 @@ pub struct ChangedRow {
 impl Reader {
     /// What each of `snapshots` did to each table that it created or changed, oldest first.
     ///
-    /// `table` is a name as [`SnapshotChange::table`](crate::SnapshotChange::table) has it, and so
-    /// reaches through renames and replaces; a replace shows as a creation. `filter` applies to each
-    /// entry on its own. Rows are in the order of their ids.
+    /// `table` chooses whatever had that name at the time, or has it as its
+    /// [`SnapshotChange::table`](crate::SnapshotChange::table), and so reaches through renames and replaces. A
+    /// replace shows as a creation. `filter` applies to each entry on its own. Rows are in the order of their ids.
     ///
     /// ```
     /// use lake_engine::RowFilter;
@@ -158,11 +167,25 @@ impl Reader {
     ) -> Result<Vec<ChangedRows>> {
         let scope = self.scope().await?;
         let history = History::load(&scope).await?;
-        let runs =
+        let mut runs =
             blocking(move || runs::find(&scope, &history, &snapshots, table.as_ref())).await?;
+        if let Some(last) = runs.last().and_then(|run| run.commits.first())
+            && runs.iter().all(|run| filter.place_among(&run.commits[0]).is_err())
+        {
+            filter.place_among(last)?;
+        }
         let mut all = Vec::new();
-        for run in runs {
-            all.extend(page::of_run(run, filter).await?);
+        while let Some(mut run) = runs.pop() {
+            match page::of_run(run.clone(), filter).await {
+                Ok(commits) => all.extend(commits),
+                Err(error) if !filter.keeps_going => return Err(error),
+                Err(_) if run.commits.len() > 1 => {
+                    runs.extend(blocking(move || run.split()).await?)
+                }
+                Err(error) => all.extend(
+                    run.commits.pop().map(|commit| ChangedRows { error: Some(error), ..commit }),
+                ),
+            }
         }
         all.sort_by_cached_key(|changes| (changes.snapshot, changes.table.to_string()));
         Ok(all)

@@ -25,7 +25,8 @@ pub(super) async fn of_run(
     filter: &RowFilter,
 ) -> Result<Vec<ChangedRows>> {
     let Some(first) = commits.first() else { return Ok(commits) };
-    let (search, column) = (Search::of(filter)?, filter.place_among(first)?);
+    let (search, column) = (Search::of(filter)?, filter.place_among(first).ok().flatten());
+    let lacks_column = filter.column.is_some() && column.is_none();
     let needs_values =
         filter.limit > 0 || filter.counts_cells || search.is_some() || column.is_some();
     let columns = if needs_values { &range.table.columns[..] } else { &[] };
@@ -47,7 +48,10 @@ pub(super) async fn of_run(
     let (none, mut wanted) = (RoaringTreemap::new(), Ids::new());
     for commit in &mut commits {
         let snapshot = commit.snapshot;
-        let kinds = CHANGES.iter().zip(&by_change).filter(|(change, _)| filter.admits(**change));
+        let kinds = CHANGES
+            .iter()
+            .zip(&by_change)
+            .filter(|(change, _)| filter.admits(**change) && !lacks_column);
         let mut ids = kinds.filter_map(|(_, ids)| ids.get(&snapshot)).union();
         for others in column.and_then(|place| changed.get(&place)).into_iter().chain(&hits) {
             ids &= others.get(&snapshot).unwrap_or(&none);

@@ -6,16 +6,32 @@ use std::sync::Arc;
 
 use lake_spec::{ChangeKind, SnapshotId, TableId, same_name};
 
-use crate::diff::column_changes;
+use super::redefinition;
 use crate::inspect::History;
 use crate::scope::Scope;
 use crate::sql::FeedRange;
 use crate::{ChangedColumn, ChangedRows, Result, RowCounts, TableName};
 
+#[derive(Clone)]
 pub(super) struct Run {
     pub(super) range: FeedRange,
     /// An entry for each commit, as yet without its rows.
     pub(super) commits: Vec<ChangedRows>,
+}
+
+impl Run {
+    /// Blocks. A run for each commit.
+    pub(super) fn split(self) -> Result<Vec<Self>> {
+        let alone = |commit: ChangedRows| {
+            let (last, table) =
+                (self.range.last.at(commit.snapshot.into())?, Arc::clone(&self.range.table));
+            Ok(Self {
+                range: FeedRange { last, table, first: SnapshotId(commit.snapshot) },
+                commits: vec![commit],
+            })
+        };
+        self.commits.into_iter().map(alone).collect()
+    }
 }
 
 /// One commit's changes to one table, as the catalog lists them.
@@ -23,6 +39,8 @@ struct Touch {
     snapshot: SnapshotId,
     /// The snapshot before it that has not expired.
     previous: Option<SnapshotId>,
+    /// Whether that one had the table.
+    existed: bool,
     redefines: bool,
     deletes: bool,
 }
@@ -43,14 +61,19 @@ pub(super) fn find(
     let wanted = table
         .map(|name| scope.schema_name_of(name).map(|schema| (schema, name.name())))
         .transpose()?;
-    let is_wanted = |id: &i64| {
-        history.last_names.get(id).is_some_and(|last| {
-            wanted.is_none_or(|(schema, name)| {
-                same_name(last.schema(), schema) && same_name(last.name(), name)
-            })
+    let is_it = |name: &TableName| {
+        wanted.is_none_or(|(schema, own)| {
+            same_name(name.schema(), schema) && same_name(name.name(), own)
         })
     };
-    if let Some(name) = table.filter(|_| !history.last_names.keys().any(is_wanted)) {
+    let is_wanted = |id: i64, snapshot| {
+        let then = || history.name_at(id, snapshot).map(|name| TableName(name.parts.clone()));
+        history
+            .last_names
+            .get(&id)
+            .is_some_and(|last| is_it(last) || then().is_some_and(|name| is_it(&name)))
+    };
+    if let Some(name) = table.filter(|_| !history.all_names().any(|name| is_it(&name))) {
         scope.table(name)?;
     }
 
@@ -62,7 +85,7 @@ pub(super) fn find(
             let redefines =
                 matches!(change.kind, ChangeKind::CreatedTable | ChangeKind::AlteredTable);
             let deletes = change.kind.is_delete();
-            let id = history.subject(change, snapshot).filter(is_wanted);
+            let id = history.subject(change, snapshot).filter(|id| is_wanted(*id, snapshot));
             let Some(id) = id.filter(|_| redefines || deletes || change.kind.is_insert()) else {
                 continue;
             };
@@ -72,7 +95,11 @@ pub(super) fn find(
                     (touch.redefines, touch.deletes) =
                         (touch.redefines || redefines, touch.deletes || deletes)
                 }
-                None => own.push(Touch { snapshot, previous, redefines, deletes }),
+                None => {
+                    let existed =
+                        previous.is_some_and(|previous| history.name_at(id, previous).is_some());
+                    own.push(Touch { snapshot, previous, existed, redefines, deletes });
+                }
             }
         }
     }
@@ -102,7 +129,12 @@ fn run(scope: &Scope, id: TableId, touches: &[Touch]) -> Result<Option<Run>> {
     let Some((last, table)) = at(end.snapshot)? else { return run(scope, id, earlier) };
     let mut commits = Vec::new();
     for touch in touches {
-        let before = touch.previous.filter(|_| touch.redefines).map(at).transpose()?.flatten();
+        let before = touch
+            .previous
+            .filter(|_| touch.redefines && touch.existed)
+            .map(at)
+            .transpose()?
+            .flatten();
         let is_one_sided = touch.follows_gap() && touch.deletes;
         let notes = [
             (
@@ -119,10 +151,11 @@ fn run(scope: &Scope, id: TableId, touches: &[Touch]) -> Result<Option<Run>> {
             table: last.name_of(&table),
             columns: table.columns.iter().map(ChangedColumn::of).collect(),
             column_changes: before
-                .map(|(_, old)| column_changes(&[old, Arc::clone(&table)]))
+                .map(|old| redefinition::between(&old, &(last.clone(), Arc::clone(&table))))
                 .unwrap_or_default(),
             counts: RowCounts::default(),
             is_one_sided,
+            error: None,
             matches: 0,
             rows: Vec::new(),
             notes: notes.iter().filter(|note| note.0).map(|note| note.1.into()).collect(),

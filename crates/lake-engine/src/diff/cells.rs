@@ -100,7 +100,11 @@ impl Cells {
         self.lines(&lines, Some(batch))
     }
 
-    fn are_close(&self, (old, from): (&Value, &Column), (new, to): (&Value, &Column)) -> bool {
+    pub(super) fn are_close(
+        &self,
+        (old, from): (&Value, &Column),
+        (new, to): (&Value, &Column),
+    ) -> bool {
         let as_double = |value: &Value, of: &Column| match value
             .clone()
             .cast(&of.column_type, &ColumnType::Float64)

@@ -58,8 +58,8 @@ fn as_fields_of(was: &Column, now: &Column) -> Vec<Column> {
     now.children.iter().map(field).collect()
 }
 
-pub(crate) fn column_changes(tables: &[Arc<Table>; 2]) -> Vec<ColumnChange> {
-    let lines = differences(tables, &pairs(&tables[0], &tables[1])).into_iter();
+pub(crate) fn column_changes(tables: &[Arc<Table>; 2], pairs: &[[usize; 2]]) -> Vec<ColumnChange> {
+    let lines = differences(tables, pairs).into_iter();
     lines
         .map(|Line { change, column, old, new, .. }| ColumnChange { change, column, old, new })
         .collect()

@@ -3,6 +3,7 @@
 use datafusion::arrow::array::{Array, AsArray, RecordBatch};
 use datafusion::arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
+use lake_spec::arrow::to_values;
 
 use super::cells::Cells;
 use super::columns;
@@ -13,7 +14,7 @@ use crate::{
 };
 
 impl Reader {
-    /// What [`Reader::diff`] finds with the key `by`, as whole rows in the order of that key.
+    /// What [`Reader::diff`] finds, as whole rows in the order of their keys.
     ///
     /// The columns are those of the new version, and then those that only the old one has.
     pub async fn diff_rows(
@@ -21,11 +22,10 @@ impl Reader {
         table: impl Into<TableName>,
         from: impl Into<At>,
         to: Option<At>,
-        by: &[String],
+        options: &DiffOptions,
         filter: &RowFilter,
     ) -> Result<ChangedRows> {
-        let options = DiffOptions { by: by.to_vec(), tolerance: 0.0 };
-        let (planned, cells, _) = self.compare(table.into(), from.into(), to, &options).await?;
+        let (planned, cells, _) = self.compare(table.into(), from.into(), to, options).await?;
         let mut page = Page::new(cells, filter)?;
         let mut batches = planned.run().await?;
         while let Some(batch) = batches.try_next().await? {
@@ -66,14 +66,15 @@ impl<'a> Page<'a> {
             })
         });
         let is_keyless = cells.by.keys.is_some() && !cells.by.are_keys_unique;
-        let note = "the table was replaced in between, so without a key whole rows are compared";
+        let note = "row ids do not reach from the one version to the other, so without a key whole rows are compared";
         let found = ChangedRows {
             snapshot: cells.snapshot,
             table: cells.name.clone(),
             columns: columns.collect(),
-            column_changes: columns::column_changes(&cells.tables),
+            column_changes: columns::column_changes(&cells.tables, pairs),
             counts: RowCounts::default(),
             is_one_sided: false,
+            error: None,
             matches: 0,
             rows: Vec::new(),
             notes: is_keyless.then(|| note.into()).into_iter().collect(),
@@ -89,7 +90,7 @@ impl<'a> Page<'a> {
             &batch.columns()[cells.first_values[side]..][..cells.tables[side].columns.len()]
         });
         let flags = cells.by.columns.iter().zip(&batch.columns()[cells.first_flag..]);
-        let flags: Vec<_> = flags.map(|(pair, flags)| (pair[1], flags.as_boolean())).collect();
+        let flags: Vec<_> = flags.map(|(pair, flags)| (*pair, flags.as_boolean())).collect();
         let hits = self.search.as_ref().map(|search| {
             let [old, new] = [0, 1].map(|side| {
                 search.finds(arrays[side], &cells.tables[side].columns, batch.num_rows())
@@ -108,7 +109,24 @@ impl<'a> Page<'a> {
             let change = RowChange::between(is_there);
             let differ =
                 flags.iter().filter(|(_, flags)| change == RowChange::Update && flags.value(row));
-            let changed: Vec<_> = differ.map(|(place, _)| *place).collect();
+            let mut changed = Vec::new();
+            for (pair, _) in differ {
+                let value = |side: usize| -> Result<_> {
+                    let column = &cells.tables[side].columns[pair[side]];
+                    Ok((
+                        to_values(&arrays[side][pair[side]].slice(row, 1), column)?.remove(0),
+                        column,
+                    ))
+                };
+                let is_close = cells.tolerance > 0.0 && {
+                    let (old, new) = (value(0)?, value(1)?);
+                    cells.are_close((&old.0, old.1), (&new.0, new.1))
+                };
+                changed.extend((!is_close).then_some(pair[1]));
+            }
+            if change == RowChange::Update && changed.is_empty() {
+                continue;
+            }
             change.add_to(&mut found.counts, 1);
             changed
                 .iter()

@@ -9,7 +9,7 @@ use lake_spec::{ChangeKind, ChangeMade, SnapshotId, Subject, TableId, same_name}
 use super::Lives;
 use crate::runtime::blocking;
 use crate::scope::Scope;
-use crate::{Reader, Result, TableName};
+use crate::{At, Reader, Result, TableName};
 
 /// One commit.
 #[derive(Debug, Clone)]
@@ -136,6 +136,25 @@ impl Reader {
         Ok(history.records.iter().filter(touches).map(|record| history.describe(record)).collect())
     }
 
+    /// What a table or a view was called at an earlier snapshot.
+    ///
+    /// That is `name` itself if anything had it then, as in SQL. Otherwise it is the name of the table that came to have it.
+    pub async fn name_at(
+        &self,
+        name: impl Into<TableName>,
+        snapshot: impl Into<At>,
+    ) -> Result<TableName> {
+        let (name, at, scope) = (name.into(), snapshot.into(), self.scope().await?);
+        blocking(move || -> Result<_> {
+            let then = scope.at(at)?;
+            if let Some(view) = then.find_view(&name) {
+                return Ok(then.name_in(view.schema_id, &view.name));
+            }
+            Ok(then.name_of(&*Lives::load(&scope)?.table_at(&then, &name)?))
+        })
+        .await
+    }
+
     /// What changed up to this snapshot without making one, oldest first.
     pub async fn events(&self) -> Result<Vec<Event>> {
         let scope = self.scope().await?;
@@ -185,8 +204,16 @@ impl History {
         Ok(Self { records, names, named_in, last_names, amended })
     }
 
-    fn name_at(&self, object: i64, snapshot: SnapshotId) -> Option<&ObjectName> {
+    pub(crate) fn name_at(&self, object: i64, snapshot: SnapshotId) -> Option<&ObjectName> {
         self.names.get(&object)?.iter().rfind(|name| name.begin_snapshot <= snapshot)
+    }
+
+    pub(crate) fn all_names(&self) -> impl Iterator<Item = TableName> {
+        self.names
+            .values()
+            .flatten()
+            .filter(|name| name.is_table)
+            .map(|name| TableName(name.parts.clone()))
     }
 
     /// The id of the object that one of a snapshot's changes was made to.
@@ -231,6 +258,8 @@ impl History {
             let action = match kind {
                 ChangeKind::CreatedTable if is_rename(object) => "renamed",
                 ChangeKind::CreatedTable if has(ChangeKind::DroppedTable, object) => "replaced",
+                ChangeKind::CreatedView if has(ChangeKind::DroppedView, object) => "replaced view",
+                ChangeKind::DroppedView if has(ChangeKind::CreatedView, object) => continue,
                 ChangeKind::DroppedTable
                     if has(ChangeKind::CreatedTable, object) && !is_rename(object) =>
                 {
@@ -256,10 +285,6 @@ impl History {
             let old_name = old_name(object).filter(|_| *kind == ChangeKind::CreatedTable);
             let class = match ChangeClass::of(*kind) {
                 ChangeClass::Created if is_rename(object) => ChangeClass::Schema,
-                // A flush that folds inlined deletes into files calls that a delete.
-                ChangeClass::Data if kind.is_delete() && has(ChangeKind::InlineFlush, object) => {
-                    ChangeClass::Maintenance
-                }
                 class => class,
             };
             let table = subject.and_then(|id| self.last_names.get(&id)).cloned();

@@ -7,5 +7,5 @@ mod tables;
 pub(crate) use self::history::History;
 pub use self::history::{ChangeClass, Event, Snapshot, SnapshotChange};
 pub(crate) use self::lives::Lives;
-pub(crate) use self::tables::default_sql;
-pub use self::tables::{ColumnInfo, FileInfo, LakeInfo, TableInfo, TableSummary};
+pub use self::tables::{ColumnInfo, Definition, FileInfo, LakeInfo, TableInfo, TableSummary};
+pub(crate) use self::tables::{default_sql, literal, table_info};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use lake_catalog::{SortKey, Table};
-use lake_spec::{Column, ColumnDefault, PartitionKey, fold, quote_text, sql_name};
+use lake_catalog::{Macro, MacroParameter, SortKey, Table};
+use lake_spec::{Column, ColumnDefault, ColumnType, PartitionKey, fold, quote_text, sql_name};
 
 use crate::scan::{LakeTable, Part};
 use crate::scope::Scope;
@@ -94,6 +94,18 @@ pub struct ColumnInfo {
     pub default: Option<String>,
     /// Its comment.
     pub label: Option<String>,
+}
+
+/// A view or a macro.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Definition {
+    /// Its schema and name.
+    pub name: TableName,
+    /// Whether it is a view.
+    pub is_view: bool,
+    /// A view's query, or a macro's name, parameters and body.
+    pub sql: String,
 }
 
 /// A place where some of a table's rows are.
@@ -197,23 +209,28 @@ impl Reader {
                 sorted_by: Vec::new(),
             });
         }
-        let table = scope.table(&name)?;
-        let columns = table.columns.iter().map(column_info).collect();
-        let partition_key = |key: &PartitionKey| {
-            Some(key.transform.to_sql(&sql_name(&table.column(key.column)?.name)))
+        Ok(table_info(&scope, scope.table(&name)?))
+    }
+
+    /// Lists the views and the macros, with their SQL.
+    pub async fn definitions(&self) -> Result<Vec<Definition>> {
+        let scope = self.scope().await?;
+        let definition = |schema, name, is_view, sql: &str| Definition {
+            name: scope.name_in(schema, name),
+            is_view,
+            sql: sql.replace("{DUCKLAKE_CATALOG}.", ""),
         };
-        let sort_key = |SortKey { expression, descending, nulls_first }: &SortKey| {
-            let direction = if *descending { " DESC" } else { "" };
-            format!("{expression}{direction}{}", if *nulls_first { " NULLS FIRST" } else { "" })
-        };
-        Ok(TableInfo {
-            partitioned_by: table.partition_keys.iter().filter_map(partition_key).collect(),
-            sorted_by: table.sort_keys.iter().map(sort_key).collect(),
-            name: scope.name_of(table),
-            id: table.id.0,
-            label: table.comment.clone(),
-            columns,
-        })
+        let views = scope
+            .objects()
+            .views
+            .iter()
+            .map(|view| definition(view.schema_id, &view.name, true, &view.sql));
+        let macros = scope
+            .objects()
+            .macros
+            .iter()
+            .map(|own| definition(own.schema_id, &own.name, false, &macro_sql(own)));
+        Ok(views.chain(macros).collect())
     }
 
     /// Lists a table's data files, and last its inlined rows if it has any.
@@ -223,11 +240,45 @@ impl Reader {
     }
 }
 
+pub(crate) fn table_info(scope: &Scope, table: &Table) -> TableInfo {
+    let partition_key =
+        |key: &PartitionKey| Some(key.transform.to_sql(&sql_name(&table.column(key.column)?.name)));
+    let sort_key = |SortKey { expression, descending, nulls_first }: &SortKey| {
+        let direction = if *descending { " DESC" } else { "" };
+        format!("{expression}{direction}{}", if *nulls_first { " NULLS FIRST" } else { "" })
+    };
+    TableInfo {
+        partitioned_by: table.partition_keys.iter().filter_map(partition_key).collect(),
+        sorted_by: table.sort_keys.iter().map(sort_key).collect(),
+        name: scope.name_of(table),
+        id: table.id.0,
+        label: table.comment.clone(),
+        columns: table.columns.iter().map(column_info).collect(),
+    }
+}
+
+fn macro_sql(own: &Macro) -> String {
+    let parameter = |own: &MacroParameter| match &own.default {
+        Some((value, of)) => format!("{} := {}", sql_name(&own.name), literal(value, of)),
+        None => sql_name(&own.name),
+    };
+    let overloads = own.overloads.iter().map(|overload| {
+        let parameters: Vec<_> = overload.parameters.iter().map(parameter).collect();
+        let table = if own.returns_table { "TABLE " } else { "" };
+        format!("{}({}) AS {table}{}", sql_name(&own.name), parameters.join(", "), overload.sql)
+    });
+    overloads.collect::<Vec<_>>().join(",\n")
+}
+
+pub(crate) fn literal(text: &str, of: &ColumnType) -> String {
+    if of.is_numeric() { text.into() } else { quote_text(text) }
+}
+
 /// A column's default as one would type it.
 pub(crate) fn default_sql(column: &Column) -> Option<String> {
     column.default.as_ref().map(|default| match default {
-        ColumnDefault::Literal(text) if !column.column_type.is_numeric() => quote_text(text),
-        ColumnDefault::Literal(sql) | ColumnDefault::Expression(sql) => sql.clone(),
+        ColumnDefault::Literal(text) => literal(text, &column.column_type),
+        ColumnDefault::Expression(sql) => sql.clone(),
     })
 }
 

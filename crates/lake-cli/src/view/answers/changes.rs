@@ -1,8 +1,11 @@
-//! Changed rows: of commits, and between two versions.
+//! Changed rows: of one commit, of all that touched a table, and between two versions.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use lake_engine::{ChangedRow, ChangedRows, Error, Result, RowFilter, TableName};
+use lake_engine::{
+    ChangedRow, ChangedRows, ColumnChange, DiffOptions, Result, RowFilter, TableName,
+};
 use serde_json::{Value, json};
 
 use super::each;
@@ -14,10 +17,11 @@ impl Viewer {
         snapshots: RangeInclusive<i64>,
         table: Option<TableName>,
     ) -> Result<Value> {
-        Ok(each(
-            &self.reader().changed_rows(snapshots, table, &RowFilter::default()).await?,
-            counts,
-        ))
+        let mut filter = RowFilter::default();
+        filter.keeps_going = true;
+        Ok(each(&self.reader().changed_rows(snapshots, table, &filter).await?, |own| {
+            self.counts(own)
+        }))
     }
 
     /// `name` is the one that the table had then. Null if the commit left its rows and columns alone.
@@ -29,7 +33,60 @@ impl Viewer {
     ) -> Result<Value> {
         let reader = self.up_to(Some(snapshot)).reader();
         let all = reader.changed_rows(snapshot..=snapshot, Some(name.clone()), filter).await?;
-        Ok(all.first().map_or(Value::Null, |changes| Self::changed_rows(changes, true)))
+        Ok(all.first().map_or(Value::Null, |changes| self.with_columns(changes)))
+    }
+
+    /// A page of the rows of all commits, the newest first, as the parts that each has in it.
+    pub(super) async fn feed(&self, name: &TableName, filter: &RowFilter) -> Result<Value> {
+        let reader = self.reader();
+        let read = async |snapshots, offset, limit| {
+            let mut filter = filter.clone();
+            (filter.offset, filter.limit, filter.keeps_going) = (offset, limit, true);
+            reader.changed_rows(snapshots, Some(name.clone()), &filter).await
+        };
+        let all = read(0..=i64::MAX, 0, 0).await?;
+        let (mut skip, mut room, mut shares) = (filter.offset, filter.limit as u64, Vec::new());
+        for own in all.iter().rev() {
+            let rows = own.matches.saturating_sub(skip).min(room);
+            shares.extend((rows > 0).then_some((own, skip, rows as usize)));
+            (skip, room) = (skip.saturating_sub(own.matches), room - rows);
+        }
+        // Only the first starts in the middle.
+        let (first, others) = shares.split_at(shares.len().min(1));
+        let mut parts = Vec::new();
+        for shares in [first, others] {
+            let Some(((newest, skip, _), (oldest, ..))) = shares.first().zip(shares.last()) else {
+                continue;
+            };
+            let mut found = read(oldest.snapshot..=newest.snapshot, *skip, filter.limit).await?;
+            for (own, _, rows) in shares {
+                let Some(part) = found
+                    .iter_mut()
+                    .find(|part| part.snapshot == own.snapshot && part.table == own.table)
+                else {
+                    continue;
+                };
+                if let Some(error) = part.error.take() {
+                    return Err(error);
+                }
+                part.rows.truncate(*rows);
+                parts.push(self.with_columns(part));
+            }
+        }
+
+        let (mut cells, mut places) = (Vec::<(String, u64)>::new(), HashMap::new());
+        for column in all.iter().rev().flat_map(|own| &own.columns).filter(|_| filter.counts_cells)
+        {
+            let place = *places.entry(&column.name).or_insert_with(|| {
+                cells.push((self.column(&column.name), 0));
+                cells.len() - 1
+            });
+            cells[place].1 += column.changed_cells.unwrap_or(0);
+        }
+        let matches: u64 = all.iter().map(|own| own.matches).sum();
+        Ok(
+            json!({ "commits": each(&all, |own| self.counts(own)), "parts": parts, "matches": matches, "cells": cells }),
+        )
     }
 
     /// Without `by`, a key is guessed if row ids do not reach from one version to the other.
@@ -40,54 +97,53 @@ impl Viewer {
         by: Option<&str>,
         filter: &RowFilter,
     ) -> Result<Value> {
-        let versions = [from, to].map(|snapshot| self.up_to(Some(snapshot)).reader());
-        let is_guessed = match by {
-            Some(by) => by == "guess",
-            None => match futures::join!(versions[0].describe(name), versions[1].describe(name)) {
-                (Ok(old), Ok(new)) => old.id != new.id,
-                _ => false,
-            },
+        let reader = self.reader();
+        let version = async |snapshot| {
+            let then = self.lake.at(snapshot);
+            then.describe(reader.name_at(name, snapshot).await?).await.map(|table| (then, table))
         };
-        let mut key = match by {
-            _ if is_guessed => key::guess(versions, name).await?,
-            Some(by) => serde_json::from_str(by).map_err(|_| {
-                Error::from(std::io::Error::other("the key in this address is malformed"))
-            })?,
+        let versions = [version(from).await?, version(to).await?];
+        let is_same_table = versions[0].1.id == versions[1].1.id;
+        let is_guessed = by.map_or(!is_same_table, |by| by == "guess");
+        let mut options = DiffOptions::default();
+        options.by = match by.map(serde_json::from_str) {
+            _ if is_guessed => key::guess(&versions).await?,
+            Some(Ok(by)) => by,
+            Some(Err(_)) => return Ok(json!({ "error": "the key in this address is malformed" })),
             None => Vec::new(),
         };
-        let reader = self.reader();
-        let mut found = reader.diff_rows(name, from, Some(to.into()), &key, filter).await;
+        let mut found = reader.diff_rows(name, from, Some(to.into()), &options, filter).await;
         if is_guessed && found.is_err() {
-            key.clear();
-            found = reader.diff_rows(name, from, Some(to.into()), &key, filter).await;
+            options.by.clear();
+            found = reader.diff_rows(name, from, Some(to.into()), &options, filter).await;
         }
-        let mut answer = Self::changed_rows(&found?, true);
-        (answer["by"], answer["is_guessed"]) = (key.into(), is_guessed.into());
+        let mut answer = self.with_columns(&found?);
+        answer["by"] = each(options.by, |name| self.column(&name).into());
+        (answer["is_guessed"], answer["is_same_table"]) = (is_guessed.into(), is_same_table.into());
         Ok(answer)
     }
 
-    /// A file keeps the columns apart, since many commits share them.
-    pub(in crate::view) fn changed_rows(changes: &ChangedRows, with_columns: bool) -> Value {
-        let mut answer = counts(changes);
-        if with_columns {
-            answer["columns"] = Self::columns(changes);
-        }
-        answer["changed_cells"] = each(&changes.columns, |column| column.changed_cells.into());
-        answer["column_changes"] = each(
-            &changes.column_changes,
-            |own| json!({ "change": own.change, "column": own.column, "old": own.old, "new": own.new }),
-        );
-        answer["rows"] = each(&changes.rows, row);
-        (answer["matches"], answer["is_one_sided"]) =
-            (changes.matches.into(), changes.is_one_sided.into());
-        answer["notes"] = changes.notes.clone().into();
+    fn with_columns(&self, changes: &ChangedRows) -> Value {
+        let mut answer = self.changed_rows(changes);
+        answer["columns"] = self.columns(changes);
         answer
     }
 
-    pub(in crate::view) fn columns(changes: &ChangedRows) -> Value {
+    /// A file keeps the columns apart, since many commits share them.
+    pub(in crate::view) fn changed_rows(&self, changes: &ChangedRows) -> Value {
+        let mut answer = self.counts(changes);
+        answer["changed_cells"] = each(&changes.columns, |column| column.changed_cells.into());
+        answer["column_changes"] = each(&changes.column_changes, |own| self.column_change(own));
+        answer["rows"] = each(&changes.rows, row);
+        (answer["matches"], answer["notes"]) =
+            (changes.matches.into(), changes.notes.clone().into());
+        answer
+    }
+
+    pub(in crate::view) fn columns(&self, changes: &ChangedRows) -> Value {
         each(&changes.columns, |column| {
             json!({
-                "name": column.name,
+                "name": self.column(&column.name),
                 "type": column.type_name,
                 "label": column.label,
                 "is_numeric": column.is_numeric,
@@ -96,10 +152,28 @@ impl Viewer {
             })
         })
     }
-}
 
-fn counts(ChangedRows { snapshot, table, counts, .. }: &ChangedRows) -> Value {
-    json!({ "snapshot": snapshot, "table": table.to_string(), "insert": counts.inserted, "update": counts.updated, "delete": counts.deleted })
+    fn column_change(&self, ColumnChange { change, column, old, new, .. }: &ColumnChange) -> Value {
+        let shown = |text: &String| match *change {
+            "column_added" | "column_dropped" | "type_changed" | "label_changed" => text.clone(),
+            "column_renamed" => self.column(text),
+            _ => self.sql(text),
+        };
+        let column = column.as_ref().map(|name| self.column(name));
+        json!({ "change": change, "column": column, "old": old.as_ref().map(shown), "new": new.as_ref().map(shown) })
+    }
+
+    fn counts(&self, changes: &ChangedRows) -> Value {
+        json!({
+            "snapshot": changes.snapshot,
+            "table": changes.table.to_string(),
+            "insert": changes.counts.inserted,
+            "update": changes.counts.updated,
+            "delete": changes.counts.deleted,
+            "is_one_sided": changes.is_one_sided,
+            "failure": changes.error.as_ref().map(|error| self.failure(error)),
+        })
+    }
 }
 
 fn row(row: &ChangedRow) -> Value {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lake_engine::{Event, LakeInfo, Result, Snapshot, Step, TableSummary, text};
+use lake_engine::{Event, LakeInfo, Reader, Result, Snapshot, TableName, TableSummary, text};
 use serde_json::{Value, json};
 
 use super::each;
@@ -13,7 +13,12 @@ impl Viewer {
         let info = self.reader().info().await?;
         let reader = self.lake.at(info.snapshot_id);
         let (tables, snapshots, events) =
-            futures::try_join!(reader.tables(), reader.snapshots(), reader.events())?;
+            futures::join!(reader.tables(), reader.snapshots(), reader.events());
+        // Counting rows may read a damaged file, and such a lake needs looking at the most.
+        let (tables, tables_error) = match tables {
+            Ok(tables) => (each(tables, table), None),
+            Err(error) => (uncounted_tables(&reader).await?, Some(self.failure(&error))),
+        };
         Ok(json!({
             "name": name(&info),
             "catalog_type": info.catalog_type,
@@ -25,63 +30,24 @@ impl Viewer {
             "is_latest": self.lake.latest().info().await?.snapshot_id == info.snapshot_id,
             "shows_values": self.shows_values,
             "schemas": info.schemas,
-            "tables": each(tables, table),
-            "snapshots": each(snapshots, snapshot),
-            "events": each(events, |own| self.event(own)),
+            "tables": tables,
+            "tables_error": tables_error,
+            "snapshots": each(snapshots?, snapshot),
+            "events": each(events?, |own| self.event(own)),
         }))
     }
 
     fn event(&self, event: Event) -> Value {
-        // An amendment quotes the extra info.
-        let is_shown = self.shows_values || event.amended_snapshot.is_none();
+        let quotes_extra_info = event
+            .amended_snapshot
+            .filter(|_| !self.shows_values && event.detail.contains("extra info"));
         json!({
             "time": text::time(event.time),
             "after_snapshot": event.after_snapshot,
             "author": event.author,
             "kind": event.kind,
-            "detail": if is_shown { event.detail } else { format!("snapshot {}", event.amended_snapshot.unwrap_or_default()) },
+            "detail": quotes_extra_info.map_or(event.detail, |id| format!("Amended snapshot {id}; the details are left out")),
             "amended_snapshot": event.amended_snapshot,
-        })
-    }
-
-    /// What the list of snapshots leaves out, for its size.
-    pub(super) async fn commit(&self, id: i64) -> Result<Value> {
-        // At that snapshot, where the tables that were dropped since still have their steps.
-        let reader = self.up_to(Some(id)).reader();
-        let (snapshots, steps) = futures::try_join!(reader.snapshots(), reader.steps(None))?;
-        let extra_info =
-            snapshots.into_iter().rfind(|own| own.id == id).and_then(|own| own.extra_info);
-        Ok(self.details(extra_info, steps.iter().filter(|step| step.snapshot == Some(id))))
-    }
-
-    pub(in crate::view) fn details<'a>(
-        &self,
-        extra_info: Option<String>,
-        steps: impl IntoIterator<Item = &'a Step>,
-    ) -> Value {
-        json!({ "extra_info": self.quoting(extra_info), "steps": each(steps, |step| self.step(step)) })
-    }
-
-    pub(super) fn step(&self, step: &Step) -> Value {
-        /// An INSERT can be as long as its rows.
-        const LONGEST: usize = 20_000;
-        let sql = step.sql_with_parameters().map(|sql| self.sql(&sql)).map(|sql| {
-            match sql.char_indices().nth(LONGEST) {
-                Some((end, _)) => format!(
-                    "{}\n-- Cut here. lake lineage steps --format csv has the rest.",
-                    &sql[..end]
-                ),
-                None => sql,
-            }
-        });
-        json!({
-            "snapshot": step.snapshot,
-            "table": step.table,
-            "kind": step.kind,
-            "rows": step.rows,
-            "sql": sql,
-            "inputs": each(&step.inputs, |input| json!({ "table": input.table, "version": input.version })),
-            "files": each(&step.files, |file| json!({ "path": file.path, "sha256": file.sha256 })),
         })
     }
 }
@@ -91,6 +57,19 @@ fn name(info: &LakeInfo) -> String {
     let path = Path::new(&info.catalog);
     let named = if path.ends_with("catalog.sqlite") { path.parent().unwrap_or(path) } else { path };
     named.file_name().map_or_else(|| info.catalog.clone(), |name| name.to_string_lossy().into())
+}
+
+async fn uncounted_tables(reader: &Reader) -> Result<Value> {
+    let sql = "SELECT table_schema, table_name, table_type, table_comment FROM information_schema.tables WHERE table_catalog = 'lake' ORDER BY 1, 2";
+    let mut tables = Vec::new();
+    for batch in reader.query(sql).await?.batches().await? {
+        for row in text::cells(&batch)? {
+            let [Some(schema), Some(name), Some(kind), label] = &row[..] else { continue };
+            let id = TableName::new(schema, name).to_string();
+            tables.push(json!({ "id": id, "schema": schema, "name": name, "is_view": kind == "VIEW", "label": label }));
+        }
+    }
+    Ok(tables.into())
 }
 
 fn table(table: TableSummary) -> Value {

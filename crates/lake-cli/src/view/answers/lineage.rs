@@ -18,6 +18,11 @@ impl Viewer {
             .iter()
             .flat_map(|node| node.columns.iter().map(|column| (&node.id, &column.name)));
         let numbers: HashMap<_, _> = columns.zip(0_usize..).collect();
+        let notes = each(graph.notes(), |note| {
+            self.quoting(note.as_str())
+                .unwrap_or("a note is left out, since it may quote a cell")
+                .into()
+        });
         let nodes = each(graph.nodes(), |node| {
             let kind = match node.kind {
                 NodeKind::Table => "table",
@@ -30,7 +35,7 @@ impl Viewer {
                 "kind": kind,
                 "role": node.role.unwrap_or(Role::Source).name(),
                 "files": each(&node.files, |file| file.path.clone().into()),
-                "columns": each(&node.columns, |own| json!({ "name": own.name, "type": own.column_type, "label": own.label })),
+                "columns": each(&node.columns, |own| json!({ "name": self.column(&own.name), "type": own.column_type, "label": own.label })),
             })
         });
         let edges = graph.edges().iter().filter_map(|edge| {
@@ -39,6 +44,6 @@ impl Viewer {
             let expression = edge.expression.as_ref().map(|sql| self.sql(sql));
             Some(json!([source, target, edge.kind.is_direct(), edge.kind_names(), expression]))
         });
-        Ok(json!({ "nodes": nodes, "edges": edges.collect::<Vec<_>>(), "notes": graph.notes() }))
+        Ok(json!({ "nodes": nodes, "edges": edges.collect::<Vec<_>>(), "notes": notes }))
     }
 }

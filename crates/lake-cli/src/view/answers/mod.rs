@@ -1,6 +1,7 @@
 //! What the page asks, and the JSON that it gets. `viewer/types.d.ts` has the shapes.
 
 mod changes;
+mod commit;
 mod lake;
 mod lineage;
 mod status;
@@ -10,6 +11,7 @@ use lake_engine::{RowChange, RowFilter, TableName};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(super) use self::commit::took_a_place;
 use super::Viewer;
 
 /// The most rows on one page.
@@ -51,31 +53,42 @@ impl Viewer {
         let table = question.table.as_deref().map(TableName::from);
         let name = table.clone().unwrap_or_else(|| "".into());
         let (from, to) = (question.from, question.to);
-        // A search would tell what a cell holds.
-        question.search = question.search.filter(|_| this.shows_values);
+        if !this.shows_values {
+            // A search would tell what a cell holds.
+            (question.search, question.column) = (None, None);
+        }
         let page = question.filter(if this.shows_values { PAGE_ROWS } else { 0 });
-        let mut counts = RowFilter::default();
-        let answer = match topic {
-            "lake" => this.overview().await,
-            "stale" => this.stale().await,
-            "checks" => this.checks().await,
-            "sets" => this.sets().await,
-            "verification" => this.verification().await,
-            "lineage" => this.lineage().await,
-            "table" => this.definition(&name).await,
-            "recipe" => this.recipe(&name).await,
-            "rows" if this.shows_values => this.rows(&name, &question).await,
-            "commit" => this.commit(to).await,
-            "volume" => this.volume(from..=to, table).await,
-            "changes" => this.changes(to, &name, &page).await,
-            "cells" => {
-                counts.counts_cells = true;
-                this.changes(to, &name, &counts).await
-            }
-            "diff" => this.diff(&name, [from, to], question.by.as_deref(), &page).await,
-            _ => return None,
+        let mut cells = RowFilter::default();
+        cells.counts_cells = true;
+        let answer = async {
+            Ok(Some(match topic {
+                "lake" => this.overview().await?,
+                "stale" => this.stale().await?,
+                "checks" => this.checks().await?,
+                "sets" => this.sets().await?,
+                "verification" => this.verification().await?,
+                "lineage" => this.lineage().await?,
+                "table" | "recipe" | "rows" => {
+                    let (this, name) =
+                        (this.up_to(Some(to)), this.reader().name_at(&name, to).await?);
+                    match topic {
+                        "table" => this.definition(&name).await?,
+                        "recipe" => this.recipe(&name).await?,
+                        _ if this.shows_values => this.rows(&name, &question).await?,
+                        _ => return Ok(None),
+                    }
+                }
+                "commit" => this.commit(to).await?,
+                "volume" => this.volume(from..=to, table).await?,
+                "changes" => this.changes(to, &name, &page).await?,
+                "cells" => this.changes(to, &name, &cells).await?,
+                "feed" => this.feed(&name, &page).await?,
+                "feed-cells" => this.feed(&name, &cells).await?,
+                "diff" => this.diff(&name, [from, to], question.by.as_deref(), &page).await?,
+                _ => return Ok(None),
+            }))
         };
-        Some(this.or_failure(answer))
+        answer.await.transpose().map(|answer| this.or_failure(answer))
     }
 
     pub(super) fn or_failure(&self, answer: lake_engine::Result<Value>) -> Value {
@@ -83,7 +96,7 @@ impl Viewer {
     }
 }
 
-fn quote(name: &str) -> String {
+pub(super) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

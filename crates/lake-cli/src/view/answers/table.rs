@@ -2,64 +2,92 @@
 
 use lake_engine::arrow::array::AsArray;
 use lake_engine::arrow::datatypes::Int64Type;
-use lake_engine::{Params, Result, Step, TableName, text};
+use lake_engine::{Definition, Params, Result, Step, TableName, text};
 use serde_json::{Value, json};
 
 use super::{PAGE_ROWS, Question, each, quote, quoted};
+use crate::lexer::tokens;
 use crate::view::Viewer;
 
 /// Of the changes in place that follow a table's build.
 const MOST_STEPS: usize = 20;
 
+fn view_among<'a>(definitions: &'a [Definition], name: &TableName) -> Option<&'a str> {
+    definitions.iter().find(|own| own.is_view && own.name == *name).map(|own| own.sql.as_str())
+}
+
+/// Those whose names the texts call, and those that these call in turn.
+fn macros_called<'a>(
+    mut texts: Vec<&'a str>,
+    definitions: &'a [Definition],
+) -> Vec<&'a Definition> {
+    let mut unused: Vec<_> = definitions.iter().filter(|own| !own.is_view).collect();
+    let mut called = Vec::new();
+    while let Some(text) = texts.pop() {
+        for name in
+            tokens(text).windows(2).filter(|pair| pair[1].is("(")).filter_map(|pair| pair[0].name())
+        {
+            for found in unused.extract_if(.., |own| own.name.name().eq_ignore_ascii_case(&name)) {
+                texts.push(&found.sql);
+                called.push(found);
+            }
+        }
+    }
+    called
+}
+
 impl Viewer {
     pub(in crate::view) async fn definition(&self, name: &TableName) -> Result<Value> {
         let table = self.reader().describe(name).await?;
-        let sorted_by = each(table.sorted_by, |sql| self.sql(&sql).into());
+        let [partitioned_by, sorted_by] = [table.partitioned_by, table.sorted_by]
+            .map(|keys| each(keys, |sql| self.sql(&sql).into()));
         let columns = each(table.columns, |column| {
             json!({
-                "name": column.name,
+                "name": self.column(&column.name),
                 "type": column.type_name,
                 "label": column.label,
                 "nullable": column.nullable,
                 "default": column.default.map(|sql| self.sql(&sql)),
             })
         });
-        Ok(
-            json!({ "label": table.label, "columns": columns, "partitioned_by": table.partitioned_by, "sorted_by": sorted_by }),
-        )
-    }
-
-    /// A check is a view, so the one call gives the text of either.
-    async fn view_sql(&self, name: &TableName) -> Result<Option<String>> {
-        let views = self.reader().checks(name.schema()).await?;
-        Ok(views
-            .into_iter()
-            .find(|view| view.name.eq_ignore_ascii_case(name.name()))
-            .map(|view| view.sql))
+        Ok(json!({
+            "table": table.name.to_string(),
+            "label": table.label,
+            "columns": columns,
+            "partitioned_by": partitioned_by,
+            "sorted_by": sorted_by,
+        }))
     }
 
     pub(super) async fn recipe(&self, name: &TableName) -> Result<Value> {
-        let steps = match self.view_sql(name).await? {
+        let definitions = self.reader().definitions().await?;
+        let steps = match view_among(&definitions, name) {
             Some(_) => Vec::new(),
             None => self.reader().steps(Some(name.clone())).await?,
         };
-        self.recipe_of(name, steps.iter().collect()).await
+        Ok(self.recipe_of(name, &steps.iter().collect::<Vec<_>>(), &definitions))
     }
 
-    pub(in crate::view) async fn recipe_of(
+    pub(in crate::view) fn recipe_of(
         &self,
         name: &TableName,
-        steps: Vec<&Step>,
-    ) -> Result<Value> {
+        steps: &[&Step],
+        definitions: &[Definition],
+    ) -> Value {
         let is_build = |step: &&Step| ["create", "replace", "import"].contains(&step.kind.as_str());
         let steps = &steps[steps.iter().rposition(is_build).unwrap_or(0)..];
         let (build, later) = steps.split_at(steps.len().min(1));
         let left_out = later.len().saturating_sub(MOST_STEPS);
-        Ok(json!({
-            "view_sql": self.view_sql(name).await?.map(|sql| self.sql(&sql)),
-            "steps": each(build.iter().chain(&later[left_out..]), |step| self.step(step)),
+        let (steps, view) = (build.iter().chain(&later[left_out..]), view_among(definitions, name));
+        let texts = steps.clone().filter_map(|step| step.sql.as_deref()).chain(view);
+        let macros =
+            each(macros_called(texts.collect(), definitions), |own| self.sql(&own.sql).into());
+        json!({
+            "view_sql": view.map(|sql| self.sql(sql)),
+            "steps": each(steps, |step| self.step(step)),
             "left_out": left_out,
-        }))
+            "macros": macros,
+        })
     }
 
     pub(super) async fn rows(&self, name: &TableName, question: &Question) -> Result<Value> {
@@ -85,7 +113,7 @@ impl Viewer {
         let matches: i64 = counts.flat_map(|counts| counts.values()).sum();
 
         // Only an order that leaves no ties keeps a row from falling between two pages.
-        let has_ids = self.view_sql(name).await?.is_none()
+        let has_ids = view_among(&reader.definitions().await?, name).is_none()
             && !names.iter().any(|name| name.eq_ignore_ascii_case("\"rowid\""));
         let direction = if question.descending { " DESC" } else { "" };
         let mut order: Vec<_> =

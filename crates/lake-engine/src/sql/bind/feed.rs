@@ -13,6 +13,7 @@ use crate::sql::functions::{Typed, case};
 use crate::{At, Error, Result};
 
 /// A table as it is at the end of a range of snapshots, and the start of that range.
+#[derive(Clone)]
 pub(crate) struct FeedRange {
     pub(crate) last: Scope,
     pub(crate) table: Arc<Table>,
