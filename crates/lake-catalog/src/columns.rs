@@ -1,6 +1,6 @@
 //! Reads `ducklake_column` and its comments into trees of columns.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use lake_spec::{
     Column, ColumnDefault, ColumnId, ColumnType, Comment, Result, SnapshotId, TableId,
@@ -11,6 +11,11 @@ use crate::snapshots::live;
 
 /// The table tag that lists the ids of columns whose labels were inherited when it was created.
 pub(crate) const INHERITED_TAG: &str = "lake.inherited_labels";
+
+/// The table tag with what files declared of its columns, as JSON by column id.
+///
+/// DuckDB refuses to open a lake that has a column tag other than `comment`.
+pub(crate) const ATTRIBUTES_TAG: &str = "lake.column_attributes";
 
 /// The columns of one table, or of all, at a snapshot, without comments.
 pub(crate) fn load(
@@ -116,4 +121,19 @@ pub(crate) fn add_comments(
         };
     }
     Ok(())
+}
+
+/// The value of [`ATTRIBUTES_TAG`], if any column has attributes.
+pub(crate) fn attributes_tag(columns: &[Column]) -> Option<String> {
+    let all: BTreeMap<_, _> = columns
+        .iter()
+        .filter_map(|column| Some((column.id.0, column.attributes.as_ref()?)))
+        .collect();
+    serde_json::to_string(&all).ok().filter(|_| !all.is_empty())
+}
+
+/// A tag that cannot be understood is passed over, since no value depends on it.
+pub(crate) fn add_attributes(tag: &str, columns: &mut [Column]) {
+    let mut all: BTreeMap<i64, _> = serde_json::from_str(tag).unwrap_or_default();
+    columns.iter_mut().for_each(|column| column.attributes = all.remove(&column.id.0));
 }

@@ -58,7 +58,11 @@ impl Table {
 
     /// Whether the two have the same columns, with the same defaults and `NOT NULL`s.
     pub(crate) fn has_columns_of(&self, other: &Self) -> bool {
-        let unlabelled = |column: &Column| Column { comment: Comment::Unset, ..column.clone() };
+        let unlabelled = |column: &Column| Column {
+            comment: Comment::Unset,
+            attributes: None,
+            ..column.clone()
+        };
         self.columns.iter().map(unlabelled).eq(other.columns.iter().map(unlabelled))
     }
 
@@ -135,9 +139,14 @@ impl Objects {
         };
 
         let mut comments = HashMap::new();
-        for row in select(r#"object_id, "value" FROM ducklake_tag o"#, r#"AND "key" = 'comment'"#)?
-        {
-            comments.insert(row.get::<i64>(0)?, row.get::<Option<String>>(1)?);
+        let keys = format!(r#"AND "key" IN ('comment', '{}')"#, columns::ATTRIBUTES_TAG);
+        for row in select(r#"object_id, "value", "key" FROM ducklake_tag o"#, &keys)? {
+            let (id, value) = (row.get::<i64>(0)?, row.get::<Option<String>>(1)?);
+            if row.get::<String>(2)? != columns::ATTRIBUTES_TAG {
+                comments.insert(id, value);
+            } else if let Some((tag, own)) = value.zip(columns.get_mut(&TableId(id))) {
+                columns::add_attributes(&tag, own);
+            }
         }
         let mut partition_keys: HashMap<i64, Vec<_>> = HashMap::new();
         let keys = "o.table_id, c.column_id, c.transform FROM ducklake_partition_info o \

@@ -12,6 +12,7 @@ use lake_spec::{Column, ColumnType, StoredPath, TimeUnit, Value, Widening, same_
 use percent_encoding::percent_decode_str;
 
 use crate::data_path::real_path;
+use crate::file_gate::FileGate;
 use crate::runtime::blocking;
 use crate::scan::{LakeTable, Part, PartId, ScanColumn, hive_value};
 use crate::storage::{Download, as_url, check_has_no_credentials};
@@ -117,10 +118,10 @@ impl Pending {
         options: &AddFilesOptions,
     ) -> Result<usize> {
         let (mut read, first) = (ReadOptions::default(), path.to_owned());
-        let storage = self.scope.lake.0.storage.clone();
+        let gate = FileGate::new(true, &self.scope.lake.0.storage);
         read.format = Some(Format::Parquet);
         let Source { mut columns, label, .. } =
-            blocking(move || storage.open(&first, &read, &[])).await?;
+            blocking(move || gate.open(&first, &read, &[])).await?;
         for folder in path.parent().into_iter().flatten().filter(|_| options.hive_partitioning) {
             let Some((key, _)) = folder.to_str().and_then(|folder| folder.split_once('=')) else {
                 continue;

@@ -1,9 +1,11 @@
 //! Files into tables.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lake_spec::arrow::schema;
+use lake_spec::{Column, fold, sql_name};
 
 use crate::runtime::blocking;
 use crate::storage::is_pipe;
@@ -35,7 +37,7 @@ pub struct Imported {
 }
 
 impl Transaction {
-    /// Loads a SAS transport, CSV or Parquet file, local or at a URL, and creates the table's schema if it is missing.
+    /// Loads a file in any [`Format`](crate::Format), local or at a URL, or standard input for `-`, and creates the table's schema if it is missing.
     ///
     /// The file's variable and dataset labels become the comments of a new table.
     pub async fn import(
@@ -58,8 +60,12 @@ impl Transaction {
         let source = blocking(move || gate.open(&path, &options, &expected)).await?;
         let rows = Rows::from_blocking(schema(&source.columns), source.batches()?);
 
+        let mut notes = source.notes.clone();
         let (rows, labels) = match target {
             Some(table) => {
+                let lacking = compare_columns(&source.columns, &table.columns, &name)
+                    .map_err(|error| error.context(&thing))?;
+                notes.extend(lacking.map(|note| format!("{}: {note}", source.name())));
                 let shape = Shape::new(table, name.clone(), &source.columns, Casts::Exact)
                     .map_err(|error| error.context(thing))?;
                 (pending.insert(shape, rows).await?, 0)
@@ -78,11 +84,34 @@ impl Transaction {
                 )
             }
         };
-        let (notes, table) = (source.notes.clone(), Arc::clone(pending.scope.table(&name)?));
+        let table = Arc::clone(pending.scope.table(&name)?);
         let file = blocking(move || SourceFile::of(&source, true)).await?;
         pending.note(&table, Draft::of_rows("import", rows, vec![file]))?;
         Ok(self.end_write(Imported { rows, labels, notes }))
     }
+}
+
+/// Columns that only the file has are an error, and those that only the table has are a note.
+fn compare_columns(file: &[Column], table: &[Column], name: &TableName) -> Result<Option<String>> {
+    let only_in = |these: &[Column], those: &[Column]| {
+        let others: HashSet<_> = those.iter().map(|column| fold(&column.name)).collect();
+        let names: Vec<_> = these
+            .iter()
+            .filter(|column| !others.contains(&fold(&column.name)))
+            .map(|column| sql_name(&column.name))
+            .collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    let missing = only_in(table, file);
+    let Some(extra) = only_in(file, table) else {
+        return Ok(missing
+            .map(|names| format!("it lacks {names}, so its rows have the default or NULL there")));
+    };
+    let missing = missing.map_or(String::new(), |names| format!(", and it lacks {names}"));
+    Err(Error::not_found(format!("it has columns that {name} does not have: {extra}{missing}"))
+        .with_hint(
+            "add them with ALTER TABLE, or choose and rename columns with INSERT … BY NAME SELECT",
+        ))
 }
 
 /// The local file of that name or, failing that, the files that match it as a pattern such as `*.xpt`.

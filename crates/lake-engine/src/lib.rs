@@ -59,6 +59,7 @@ mod duties;
 mod error;
 mod export;
 mod feed;
+mod file_gate;
 mod hash;
 mod import;
 mod inspect;
@@ -96,6 +97,7 @@ mod transaction;
 mod verify;
 mod write;
 
+pub use self::export::Exported;
 pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
 pub use backup::{Backup, BackupOptions};

@@ -11,7 +11,8 @@ use lake_spec::SnapshotId;
 use crate::scan::LakeTable;
 use crate::scope::Scope;
 use crate::{
-    Error, Lake, Params, Result, Rows, TableName, WriteOptions, export, register, runtime, sql,
+    Error, Exported, Lake, Params, Result, Rows, TableName, WriteOptions, export, register,
+    runtime, sql,
 };
 
 /// A snapshot's id, or a time, which stands for the latest snapshot at or before it.
@@ -92,18 +93,30 @@ impl Reader {
         .await
     }
 
-    /// Writes a table or a view to a CSV or Parquet file, and returns the number of rows.
+    /// Writes a table or a view to a file, in the [`Format`](crate::Format) that its extension names.
     ///
-    /// Parquet keeps the labels. The file appears only once it is whole.
+    /// Labels travel where the format holds them. The file appears only once it is whole.
     pub async fn export(
         &self,
         name: impl Into<TableName>,
         path: impl AsRef<Path>,
         options: &WriteOptions,
-    ) -> Result<u64> {
-        let (name, scope) = (name.into(), self.scope().await?);
-        let rows = sql::plan_all_of(&scope, &name).await?.run().await?;
-        export::write(vec![self.lake.clone()], &self.lake.0.storage, rows, path.as_ref(), options)
+    ) -> Result<Exported> {
+        self.export_tables(&[name.into()], path, options).await
+    }
+
+    /// The same for several, each to a sheet of one workbook.
+    pub async fn export_tables(
+        &self,
+        names: &[TableName],
+        path: impl AsRef<Path>,
+        options: &WriteOptions,
+    ) -> Result<Exported> {
+        let (scope, mut parts) = (self.scope().await?, Vec::new());
+        for name in names {
+            parts.push((Some(name.name().into()), sql::plan_all_of(&scope, name).await?));
+        }
+        export::write(vec![self.lake.clone()], &self.lake.0.storage, parts, path.as_ref(), options)
             .await
     }
 

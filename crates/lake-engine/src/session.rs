@@ -152,6 +152,26 @@ impl Session {
         crate::runtime::blocking(move || gate.find(&pattern)).await
     }
 
+    /// The names of a workbook's sheets or of a transport file's datasets, for [`ReadOptions::member`](crate::ReadOptions::member).
+    ///
+    /// Other files have none.
+    pub async fn file_members(
+        &self,
+        path: impl AsRef<std::path::Path>,
+        options: &crate::ReadOptions,
+    ) -> Result<Vec<String>> {
+        let (gate, path, options) =
+            (self.settings.files.clone(), path.as_ref().to_owned(), options.clone());
+        if crate::storage::is_pipe(&path)
+            && (path.as_os_str() == "-" || path.exists())
+            && !path.is_dir()
+        {
+            return Err(crate::Error::invalid("a pipe cannot be read once for each of its parts")
+                .with_hint("save it as a file first"));
+        }
+        crate::runtime::blocking(move || gate.members(&path, &options)).await
+    }
+
     /// Whether `BEGIN` has started a transaction that has not ended.
     pub fn in_transaction(&self) -> bool {
         self.open.is_some()

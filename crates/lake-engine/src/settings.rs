@@ -1,16 +1,14 @@
 //! What a session's statements run under: the attached lakes, the author, and the access to files.
 
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lake_catalog::{CommitInfo, RetryPolicy};
-use lake_formats::Source;
-use lake_spec::Column;
 
 use crate::catalogs::Place;
 use crate::duties::Duties;
+use crate::file_gate::FileGate;
 use crate::names::CATALOG_NAME;
-use crate::storage::Storage;
-use crate::{At, Error, Lake, OpenOptions, OpenSet, ReadOptions, Result};
+use crate::{At, Lake, OpenOptions, OpenSet};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
@@ -44,44 +42,14 @@ impl Settings {
             info: options.info.clone(),
             duties: Duties::default(),
             retry: options.retry,
-            files: FileGate { is_open: true, storage: options.storage.clone() },
+            files: FileGate {
+                progress: Some(Arc::clone(&options.progress)),
+                ..FileGate::new(true, &options.storage)
+            },
             attached: Vec::new(),
             current: Place::main_of(CATALOG_NAME),
             options: options.for_another_lake(),
             set: None,
         }
-    }
-}
-
-/// The one gate that every file or URL named in SQL passes.
-#[derive(Debug, Clone)]
-pub(crate) struct FileGate {
-    pub(crate) is_open: bool,
-    pub(crate) storage: Storage,
-}
-
-impl FileGate {
-    pub(crate) fn check_open(&self) -> Result<()> {
-        match self.is_open {
-            true => Ok(()),
-            false => {
-                Err(Error::unsupported("this session may use the lake alone, and no other files"))
-            }
-        }
-    }
-
-    /// Blocks.
-    pub(crate) fn find(&self, pattern: &str) -> Result<Vec<PathBuf>> {
-        self.check_open().and_then(|()| self.storage.find(pattern))
-    }
-
-    /// Blocks.
-    pub(crate) fn open(
-        &self,
-        path: &Path,
-        options: &ReadOptions,
-        expected: &[Column],
-    ) -> Result<Source> {
-        self.check_open().and_then(|()| self.storage.open(path, options, expected))
     }
 }

@@ -4,30 +4,67 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use lake_spec::{Column, Error, Result};
+use lake_spec::{Column, Error, Result, same_name};
 use tempfile::TempPath;
 
 use crate::input::Input;
-use crate::{Format, ReadOptions, csv, parquet, xpt};
+use crate::{
+    Format, ReadOptions, Watcher, adjust, csv, excel, ipc, json, limits, parquet, sas7bdat, xpt,
+};
 
 /// The rows of a file, in the Arrow types of its columns.
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-/// What a format knows about one file after looking it over.
-pub(crate) trait Reader: std::fmt::Debug + Send + Sync {
-    fn batches(&self, input: &Input, columns: &[Column]) -> Result<Batches>;
+/// What is asked of a file.
+#[derive(Clone)]
+pub struct Request<'a> {
+    /// The user's choices.
+    pub options: &'a ReadOptions,
+    /// [`ReadOptions::types`], understood.
+    pub forced: &'a [Column],
+    /// Text in a column that has a namesake here is read as that type.
+    pub expected: &'a [Column],
+    /// Is told how far the reading has come.
+    pub watcher: Option<Watcher>,
 }
+
+impl<'a> Request<'a> {
+    /// With nothing but the options.
+    pub fn new(options: &'a ReadOptions) -> Self {
+        Self { options, forced: &[], expected: &[], watcher: None }
+    }
+
+    pub(crate) fn is_forced(&self, name: &str) -> bool {
+        self.forced.iter().any(|column| same_name(&column.name, name))
+    }
+
+    /// The column, if its type is not to be inferred.
+    pub(crate) fn settled(&self, name: &str) -> Option<Column> {
+        let known =
+            self.forced.iter().chain(self.expected).find(|column| same_name(&column.name, name));
+        match known {
+            Some(known) => {
+                Some(Column::nested(name, known.column_type.clone(), known.children.clone()))
+            }
+            None => {
+                self.options.all_text.then(|| Column::new(name, lake_spec::ColumnType::Varchar))
+            }
+        }
+    }
+}
+
+/// Streams the rows from the start, each time that it is called.
+pub(crate) type Reader = Box<dyn Fn() -> Result<Batches> + Send + Sync>;
 
 /// What a format reports about a file.
 pub(crate) struct Survey {
     pub(crate) columns: Vec<Column>,
     pub(crate) label: Option<String>,
-    pub(crate) notes: Vec<String>,
-    pub(crate) reader: Box<dyn Reader>,
+    pub(crate) rows: u64,
+    pub(crate) reader: Reader,
 }
 
 /// A file that has been checked, and whose rows can be read any number of times.
-#[derive(Debug)]
 pub struct Source {
     /// The columns, with their labels.
     pub columns: Vec<Column>,
@@ -36,51 +73,68 @@ pub struct Source {
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
     name: String,
+    rows: u64,
     input: Input,
-    reader: Box<dyn Reader>,
+    reader: Reader,
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Source").field(&self.name).finish()
+    }
+}
+
+fn shown(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { path.display().to_string() }
 }
 
 impl Source {
-    /// Looks a file over. A text column that has a namesake in `expected` is read as that type.
-    pub fn open(path: &Path, options: &ReadOptions, expected: &[Column]) -> Result<Self> {
-        Self::of(path, || Input::new(path), options, expected)
-    }
-
-    /// The same for a copy of the file `name`, which is removed with the source.
-    pub fn open_copy(
-        name: &str,
-        copy: TempPath,
-        options: &ReadOptions,
-        expected: &[Column],
-    ) -> Result<Self> {
-        let input = || {
-            Ok(if let unpacked @ Input::Unpacked(..) = Input::new(&copy)? {
-                unpacked
-            } else {
-                Input::Fetched(copy)
-            })
-        };
-        Self::of(Path::new(name), input, options, expected)
-    }
-
-    fn of(
-        path: &Path,
-        input: impl FnOnce() -> Result<Input>,
-        options: &ReadOptions,
-        expected: &[Column],
-    ) -> Result<Self> {
-        let name = path.display().to_string();
+    /// Looks a file over, or standard input for `-`. With a `copy`, which is removed with the source, `path` only names it.
+    pub fn open(path: &Path, copy: Option<TempPath>, request: &Request) -> Result<Self> {
+        let name = shown(path);
         guarded(&name, || {
-            let input = input()?;
-            let Survey { columns, label, notes, reader } =
-                match Format::choose(options.format, path)? {
-                    Format::Csv => csv::survey(&input, b',', options, expected),
-                    Format::Tsv => csv::survey(&input, b'\t', options, expected),
-                    Format::Parquet => parquet::survey(&input),
-                    Format::Xpt => xpt::survey(&input, options),
-                }?;
+            let (input, mut notes) = (Input::new(path, copy, request)?, Vec::new());
+            let survey = match Format::for_reading(
+                request.options.format,
+                path,
+                &input.start()?,
+                &mut notes,
+            )? {
+                Format::Csv => csv::survey(&input, b',', request, &mut notes),
+                Format::Tsv => csv::survey(&input, b'\t', request, &mut notes),
+                Format::Parquet => parquet::survey(&input),
+                Format::Xpt => xpt::survey(&input, request.options, &mut notes),
+                Format::Sas7bdat => sas7bdat::survey(&input, request.options, &mut notes),
+                Format::Excel => excel::survey(&input, request, &mut notes),
+                Format::Json | Format::DatasetJson => {
+                    json::survey(&input, false, request, &mut notes)
+                }
+                Format::JsonLines => json::survey(&input, true, request, &mut notes),
+                Format::Arrow => ipc::survey(&input),
+            }?;
+            if survey.columns.len() > limits::COLUMNS {
+                return Err(limits::too_wide());
+            }
+            let Survey { columns, label, rows, reader } = adjust::to_request(survey, request)?;
             let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
-            Ok(Self { columns, label, notes, name: name.clone(), input, reader })
+            Ok(Self { columns, label, notes, name: name.clone(), rows, input, reader })
+        })
+    }
+
+    /// The names of a workbook's sheets or of a transport file's datasets. Other files have none.
+    pub fn members(path: &Path, copy: Option<TempPath>, request: &Request) -> Result<Vec<String>> {
+        guarded(&shown(path), || {
+            let input = Input::new(path, copy, request)?;
+            match Format::for_reading(
+                request.options.format,
+                path,
+                &input.start()?,
+                &mut Vec::new(),
+            )? {
+                Format::Xpt => xpt::members(&input),
+                Format::Excel => excel::members(&input, request.options),
+                _ => Ok(Vec::new()),
+            }
         })
     }
 
@@ -96,10 +150,29 @@ impl Source {
 
     /// Streams the rows from the start.
     pub fn batches(&self) -> Result<Batches> {
-        let name = self.name.clone();
-        let mut batches = guarded(&name, || self.reader.batches(&self.input, &self.columns))?;
+        let (name, mut left) = (self.name.clone(), Some(self.rows));
+        let (mut batches, mut meter) =
+            (guarded(&name, &self.reader)?, Some(self.input.meter("Read", self.rows)));
         Ok(Box::new(std::iter::from_fn(move || {
-            guarded(&name, || batches.next().transpose()).transpose()
+            let next = guarded(&name, || {
+                let (Some(rows), batch) =
+                    (left.take(), meter.as_ref().and_then(|_| batches.next()).transpose()?)
+                else {
+                    return Ok(None);
+                };
+                left = rows.checked_sub(batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
+                if left.is_none() || (batch.is_none() && rows > 0) {
+                    return Err(Error::invalid(
+                        "it is damaged, or has changed while it was being read",
+                    ));
+                }
+                Ok(batch)
+            });
+            match (&next, &mut meter) {
+                (Ok(Some(batch)), Some(meter)) => meter.advance(batch.num_rows() as u64),
+                _ => (meter, left) = (None, None),
+            }
+            next.transpose()
         })))
     }
 }
@@ -107,6 +180,8 @@ impl Source {
 /// Names the file in errors, and makes one of a decoder's panic on damaged bytes.
 fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read))
-        .unwrap_or_else(|_| Err(Error::invalid("the file is damaged")))
+        .unwrap_or_else(|_| Err(Error::invalid(PANICKED)))
         .map_err(|error| error.context(format!("cannot read {name}")))
 }
+
+pub(crate) const PANICKED: &str = "the file is damaged, and its decoder has failed";

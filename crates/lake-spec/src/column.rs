@@ -1,8 +1,10 @@
 //! A column of a table, with the columns nested in it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnId, ColumnType, Error, ErrorKind, Result, Value, sql_name};
+use crate::{Attributes, ColumnId, ColumnType, Error, ErrorKind, Result, Value, sql_name};
 
 /// What a new row gets in a column that its statement leaves out.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,6 +56,9 @@ pub struct Column {
     pub default: Option<ColumnDefault>,
     /// The label.
     pub comment: Comment,
+    /// What the file that it came from declared of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Arc<Attributes>>,
 }
 
 impl Column {
@@ -73,6 +78,7 @@ impl Column {
             initial_default: None,
             default: None,
             comment: Comment::Unset,
+            attributes: None,
         }
     }
 

@@ -13,6 +13,7 @@
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
+mod attributes;
 pub mod calendar;
 mod canonical;
 mod cast;
@@ -32,6 +33,7 @@ mod types;
 mod value;
 mod widening;
 
+pub use attributes::Attributes;
 pub use changes::{ChangeKind, ChangeMade, ChangesMade, Subject};
 pub use column::{Column, ColumnDefault, Comment};
 pub use digest::Sha256;

@@ -6,7 +6,7 @@ use lake_spec::{
 
 use super::writer::Writer;
 use crate::backend::{Cell, cells};
-use crate::columns::INHERITED_TAG;
+use crate::columns::{ATTRIBUTES_TAG, INHERITED_TAG, attributes_tag};
 use crate::definitions::UNKNOWN;
 use crate::{Macro, Schema, Table, View, inlined};
 
@@ -46,6 +46,9 @@ impl Writer<'_> {
         }
         if !inherited.is_empty() {
             self.add_tag(id.0, INHERITED_TAG, Some(&inherited.join(",")))?;
+        }
+        if let Some(attributes) = attributes_tag(&table.columns) {
+            self.add_tag(id.0, ATTRIBUTES_TAG, Some(&attributes))?;
         }
         if !table.partition_keys.is_empty() {
             self.add_partition_keys(id, &table.partition_keys)?;

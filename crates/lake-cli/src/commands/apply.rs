@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// The table, as NAME or SCHEMA.NAME
     table: String,
 
-    /// A CSV, Parquet or SAS transport file
+    /// A file in any format that `import` reads, or - for standard input
     file: PathBuf,
 
     /// The columns that identify a row

@@ -10,6 +10,10 @@ use crate::output::{Listing, tell};
 pub(crate) struct Args {
     /// The table, as NAME or SCHEMA.NAME
     table: String,
+
+    /// Add the formats and lengths that SAS or Dataset-JSON files declared
+    #[arg(long)]
+    formats: bool,
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
@@ -22,15 +26,22 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             tell(format_args!("{clause} by {}", keys.join(", ")));
         }
     }
-    global.print(rows(&table)?).await
+    global.print(rows(&table, args.formats)?).await
 }
 
-fn rows(table: &TableInfo) -> Result<RecordBatch> {
-    Listing::of(&table.columns)
+fn rows(table: &TableInfo, with_formats: bool) -> Result<RecordBatch> {
+    let listing = Listing::of(&table.columns)
         .text("column", |column| Some(&column.name))
         .text("type", |column| Some(&column.type_name))
         .text("label", |column| column.label.as_ref())
         .flag("nullable", |column| column.nullable)
-        .text("default", |column| column.default.as_ref())
+        .text("default", |column| column.default.as_ref());
+    if !with_formats {
+        return listing.rows();
+    }
+    listing
+        .text("format", |column| column.format.as_ref())
+        .text("informat", |column| column.informat.as_ref())
+        .number("length", |column| column.length)
         .rows()
 }

@@ -9,10 +9,13 @@ use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::output::{confirm, count, tell, tell_notes};
 
-/// Load SAS transport, CSV and Parquet files into tables, as one commit
+/// Load files into tables, as one commit
+///
+/// It reads CSV, Excel, JSON, SAS transport, SAS7BDAT, Dataset-JSON, Parquet and Arrow, also packed
+/// with gzip or zstd.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Files, patterns or URLs; each file goes to a table of its name, in lower case
+    /// Files, patterns, URLs, or - for standard input; each file goes to a table of its name, in lower case
     #[arg(required = true, value_name = "FILE")]
     files: Vec<String>,
 
@@ -28,12 +31,9 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t = Mode::Create)]
     mode: Mode,
 
-    #[command(flatten)]
-    reading: Reading,
-
-    /// CSV: read every column as text
-    #[arg(long)]
-    all_text: bool,
+    /// Load each sheet of a workbook, or dataset of a transport file, into a table of its name
+    #[arg(long, visible_alias = "all-sheets", conflicts_with_all = ["member", "in_place"])]
+    all_members: bool,
 
     /// Parquet: register the files where they lie, and copy nothing
     #[arg(long)]
@@ -46,6 +46,9 @@ pub(crate) struct Args {
     /// With --in-place: accept a file with columns that the table lacks
     #[arg(long, requires = "in_place")]
     ignore_extra_columns: bool,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -58,15 +61,52 @@ enum Mode {
     Replace,
 }
 
+/// A file, or one member of it, and where it goes.
+struct Load {
+    path: PathBuf,
+    member: Option<String>,
+    table: TableName,
+    mode: ImportMode,
+}
+
+impl Load {
+    fn shown(&self) -> String {
+        let file = if self.path == Path::new("-") {
+            "standard input".into()
+        } else {
+            text::shown(&self.path)
+        };
+        self.member.as_ref().map_or(file.clone(), |member| format!("{member} of {file}"))
+    }
+
+    async fn run(&self, transaction: &mut Transaction, args: &Args) -> Result<Imported> {
+        if args.in_place {
+            let mut options = AddFilesOptions::default();
+            (options.allow_missing, options.ignore_extra_columns) =
+                (args.allow_missing, args.ignore_extra_columns);
+            return Ok(transaction
+                .add_data_file(&self.path, &self.table, self.mode, &options)
+                .await?);
+        }
+        let mut options = args.reading.options();
+        options.member = self.member.clone().or(options.member);
+        Ok(transaction.import(&self.path, &self.table, self.mode, &options).await?)
+    }
+}
+
 pub(crate) async fn run(global: &Global, args: Args) -> Result {
+    if args.into.is_none() && args.files.iter().any(|file| file == "-") {
+        return Err(Failure::usage("standard input has no name to give a table")
+            .hint("name one with --into"));
+    }
     let session = global.session().await?;
     let mut retries = session.retries();
     let (loads, commit) = loop {
         let (mut transaction, mut loads) = (session.begin(), Vec::new());
-        for (path, table, mode) in plan(&session, &args).await? {
-            let imported = load(&mut transaction, &args, &path, &table, mode).await?;
+        for load in plan(&session, &args).await? {
+            let imported = load.run(&mut transaction, &args).await?;
             tell_notes(&imported.notes);
-            loads.push((path, table, imported));
+            loads.push((load, imported));
         }
         match transaction.commit().await {
             Err(error) if retries.again_after(&error).await => {}
@@ -74,14 +114,14 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         }
     };
     // Nothing is loaded until the commit has landed.
-    for (path, table, Imported { rows, labels, .. }) in loads {
+    for (load, Imported { rows, labels, .. }) in loads {
         let labels =
             if labels > 0 { format!(", {}", count(labels, "label")) } else { String::new() };
-        let verb = if args.in_place { "Registered" } else { "Loaded" };
-        let into = if args.in_place { "in" } else { "into" };
+        let (verb, into) = if args.in_place { ("Registered", "in") } else { ("Loaded", "into") };
         tell(format_args!(
-            "{verb} {} {into} {table}: {}{labels}",
-            text::shown(&path),
+            "{verb} {} {into} {}: {}{labels}",
+            load.shown(),
+            load.table,
             count(rows, "row")
         ));
     }
@@ -89,50 +129,43 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     Ok(())
 }
 
-async fn load(
-    transaction: &mut Transaction,
-    args: &Args,
-    path: &Path,
-    table: &TableName,
-    mode: ImportMode,
-) -> Result<Imported> {
-    if args.in_place {
-        let mut options = AddFilesOptions::default();
-        (options.allow_missing, options.ignore_extra_columns) =
-            (args.allow_missing, args.ignore_extra_columns);
-        return Ok(transaction.add_data_file(path, table, mode, &options).await?);
-    }
-    let mut options = args.reading.options();
-    options.all_text = args.all_text;
-    Ok(transaction.import(path, table, mode, &options).await?)
-}
-
-async fn plan(session: &Session, args: &Args) -> Result<Vec<(PathBuf, TableName, ImportMode)>> {
-    let mut plan: Vec<(PathBuf, TableName, ImportMode)> = Vec::new();
+async fn parts(session: &Session, args: &Args) -> Result<Vec<(PathBuf, Option<String>)>> {
+    let mut parts = Vec::new();
     for pattern in &args.files {
         for path in session.find_files(pattern).await? {
-            let by_name = || {
-                TableName::new(
-                    &args.schema,
-                    Format::file_stem(text::shown(&path).as_ref()).to_lowercase(),
-                )
+            let members = match args.all_members {
+                true => session.file_members(&path, &args.reading.options()).await?,
+                false => Vec::new(),
             };
-            let table = args.into.as_ref().map_or_else(by_name, TableName::from);
-            let mode = match (args.mode, plan.iter().find(|earlier| earlier.1 == table)) {
-                (Mode::Create, None) => ImportMode::Create,
-                (Mode::Replace, None) => ImportMode::Replace,
-                (Mode::Create | Mode::Replace, Some((earlier, ..))) if args.into.is_none() => {
-                    return Err(Failure::usage(format!(
-                        "{} and {} would both become {table}",
-                        text::shown(earlier),
-                        text::shown(&path)
-                    ))
-                    .hint("import them apart, or together with --into"));
-                }
-                _ => ImportMode::Append,
-            };
-            plan.push((path, table, mode));
+            parts.extend(members.is_empty().then(|| (path.clone(), None)));
+            parts.extend(members.into_iter().map(|member| (path.clone(), Some(member))));
         }
+    }
+    Ok(parts)
+}
+
+async fn plan(session: &Session, args: &Args) -> Result<Vec<Load>> {
+    let mut plan: Vec<Load> = Vec::new();
+    for (path, member) in parts(session, args).await? {
+        let name = member.clone().unwrap_or_else(|| Format::file_stem(text::shown(&path).as_ref()));
+        let by_name = || TableName::new(&args.schema, name.to_lowercase());
+        let table = args.into.as_ref().map_or_else(by_name, TableName::from);
+        let mut load = Load { path, member, table, mode: ImportMode::Append };
+        match (args.mode, plan.iter().find(|earlier| earlier.table == load.table)) {
+            (Mode::Create, None) => load.mode = ImportMode::Create,
+            (Mode::Replace, None) => load.mode = ImportMode::Replace,
+            (Mode::Create | Mode::Replace, Some(earlier)) if args.into.is_none() => {
+                return Err(Failure::usage(format!(
+                    "{} and {} would both become {}",
+                    earlier.shown(),
+                    load.shown(),
+                    load.table
+                ))
+                .hint("import them apart, or together with --into"));
+            }
+            _ => {}
+        }
+        plan.push(load);
     }
     Ok(plan)
 }

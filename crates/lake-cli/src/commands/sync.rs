@@ -28,16 +28,12 @@ pub(crate) struct Args {
     #[arg(long)]
     pattern: Option<String>,
 
-    #[command(flatten)]
-    reading: Reading,
-
-    /// CSV: read every column as text
-    #[arg(long)]
-    all_text: bool,
-
     /// Print which files are new, changed and unchanged, and load nothing
     #[arg(long)]
     dry_run: bool,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 type Key = (Option<String>, Vec<String>);
@@ -53,7 +49,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
     let mut options = SyncOptions::default();
     (options.by, options.pattern, options.dry_run) = (args.by, args.pattern, args.dry_run);
     options.read = args.reading.options();
-    options.read.all_text = args.all_text;
+
     let session = global.session().await?;
     let mut retries = session.retries();
     let (synced, commit) = loop {

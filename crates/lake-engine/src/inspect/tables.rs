@@ -94,6 +94,12 @@ pub struct ColumnInfo {
     pub default: Option<String>,
     /// Its comment.
     pub label: Option<String>,
+    /// The display format that a SAS or Dataset-JSON file declared, such as `DATE9.`.
+    pub format: Option<String>,
+    /// The format for input that a SAS file declared.
+    pub informat: Option<String>,
+    /// The length that such a file declared.
+    pub length: Option<u32>,
 }
 
 /// A view or a macro.
@@ -283,7 +289,11 @@ pub(crate) fn default_sql(column: &Column) -> Option<String> {
 }
 
 fn column_info(column: &Column) -> ColumnInfo {
+    let declared = column.attributes.as_deref().cloned().unwrap_or_default();
     ColumnInfo {
+        format: declared.format,
+        informat: declared.informat,
+        length: declared.length,
         name: column.name.clone(),
         type_name: column.sql_type(),
         nullable: column.nulls_allowed,

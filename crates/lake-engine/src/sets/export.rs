@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use datafusion::arrow::array::RecordBatch;
-use lake_formats::Source;
+use lake_formats::{Request, Source};
 use lake_spec::arrow::schema;
 use lake_spec::{Column, ColumnType, Sha256};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -147,7 +147,7 @@ impl OpenSet {
             let written = export::write(
                 Vec::new(),
                 &scope.lake.0.storage,
-                planned.run().await?,
+                vec![(None, planned)],
                 &root.join(&path),
                 &options,
             )
@@ -249,7 +249,8 @@ async fn check_members(root: &Path, manifest: &Manifest, memory: &Memory) -> Res
         let check = async {
             let (path, mut options) = (inside(root, &file.path)?, ReadOptions::default());
             options.format = Some(Format::Parquet);
-            let source = blocking(move || Source::open(&path, &options, &[])).await?;
+            let source =
+                blocking(move || Source::open(&path, None, &Request::new(&options))).await?;
             let (stored, columns): (_, Vec<_>) =
                 (source.columns.clone(), file.columns.iter().map(Field::column).collect());
             if !stored.iter().map(|own| &own.name).eq(columns.iter().map(|own| &own.name)) {

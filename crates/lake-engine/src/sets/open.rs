@@ -14,7 +14,8 @@ use crate::names::DEFAULT_SCHEMA;
 use crate::scope::Scope;
 use crate::sql::{self, Planned, Planner};
 use crate::{
-    At, ContentHash, Error, ErrorKind, Result, Session, TableName, WriteOptions, export, hash,
+    At, ContentHash, Error, ErrorKind, Exported, Result, Session, TableName, WriteOptions, export,
+    hash,
 };
 
 /// A version of a set, through which its members are read. Made by [`Sets::open`](super::Sets::open).
@@ -131,12 +132,25 @@ impl OpenSet {
         name: impl Into<TableName>,
         path: impl AsRef<Path>,
         options: &WriteOptions,
-    ) -> Result<u64> {
-        let rows = self.plan(&name.into()).await?.run().await?;
+    ) -> Result<Exported> {
+        self.export_tables(&[name.into()], path, options).await
+    }
+
+    /// The same for several, each to a sheet of one workbook.
+    pub async fn export_tables(
+        &self,
+        names: &[TableName],
+        path: impl AsRef<Path>,
+        options: &WriteOptions,
+    ) -> Result<Exported> {
+        let mut parts = Vec::new();
+        for name in names {
+            parts.push((Some(name.name().into()), self.plan(name).await?));
+        }
         export::write(
             self.lakes.all_open(),
             &self.lakes.own.0.storage,
-            rows,
+            parts,
             path.as_ref(),
             options,
         )

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lake_spec::{same_name, sql_name};
 
-use super::files::flag;
+use super::flag;
 use crate::catalogs::{Catalogs, Place};
 use crate::data_path::{absolute_folder, real_folder};
 use crate::names::{DEFAULT_SCHEMA, TEMPORARY_CATALOG};

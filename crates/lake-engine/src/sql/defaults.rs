@@ -15,8 +15,8 @@ use super::syntax::ast::Expr;
 use super::syntax::print::Printer;
 use super::syntax::{Parser, Span};
 use crate::catalogs::{Catalogs, Place};
+use crate::file_gate::FileGate;
 use crate::names::CATALOG_NAME;
-use crate::settings::FileGate;
 use crate::{Error, Params, Result};
 
 /// A default can use the built-in functions alone.
@@ -24,7 +24,7 @@ fn bind(expr: &Expr) -> Result<(Typed, bool)> {
     let catalogs = Catalogs::new(Vec::new(), Place::main_of(CATALOG_NAME));
     let planner = Planner::new(
         catalogs,
-        FileGate { is_open: false, storage: Default::default() },
+        FileGate::new(false, &Default::default()),
         Params::new(),
         SystemTime::now().into(),
     );

@@ -15,7 +15,8 @@ use super::record::Recording;
 use super::syntax::ast::Expr;
 use super::syntax::command::{Command, Definition, Name, ObjectKind, Setting};
 use super::{
-    Span, Statement, alter, create, edit, explain, files, insert, maintenance, procedures, secrets,
+    Span, Statement, alter, create, edit, explain, file_options, insert, maintenance, procedures,
+    secrets,
 };
 use crate::catalogs::Catalogs;
 use crate::names::TEMPORARY_CATALOG;
@@ -145,20 +146,16 @@ pub(super) async fn run(
         Command::CopyTo { query, path, options } => {
             transaction.settings.files.check_open()?;
             let mut chosen = WriteOptions::default();
-            apply(planner, options, |name, value| files::copy_option(&mut chosen, name, value))
-                .await?;
-            let rows = planner.query(query).await?.run().await?;
+            apply(planner, options, |name, value| {
+                file_options::copy_option(&mut chosen, name, value)
+            })
+            .await?;
+            let parts = vec![(None, planner.query(query).await?)];
             let lakes = catalogs.scopes.iter().map(|scope| scope.lake.clone()).collect();
-            outcome.rows_written = Some(
-                export::write(
-                    lakes,
-                    &transaction.settings.files.storage,
-                    rows,
-                    path.as_ref(),
-                    &chosen,
-                )
-                .await?,
-            );
+            let storage = &transaction.settings.files.storage;
+            let exported = export::write(lakes, storage, parts, path.as_ref(), &chosen).await?;
+            outcome.rows_written = Some(exported.rows);
+            outcome.notes.extend(exported.notes);
         }
         Command::Call { procedure, name, args } => {
             let called = procedures::call(transaction, planner, procedure, name, args).await;

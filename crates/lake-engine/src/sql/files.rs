@@ -1,4 +1,4 @@
-//! Users' files in SQL: `FROM 'dm.xpt'`, the `read_` functions, and the options of `COPY`.
+//! Users' files as tables in SQL: `FROM 'dm.xpt'` and the `read_` functions.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,12 +11,11 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::streaming::PartitionStream;
 use lake_formats::Source;
 use lake_spec::arrow::schema;
-use lake_spec::{Column, ColumnType, Value, fold};
+use lake_spec::{Column, fold};
 use parking_lot::Mutex;
 
-use super::bind::Arguments;
-use crate::settings::FileGate;
-use crate::{Error, Format, ReadOptions, Result, Rows, WriteOptions};
+use crate::file_gate::FileGate;
+use crate::{Error, ReadOptions, Result, Rows};
 
 /// The files that one statement has opened, so that each is looked over once.
 #[derive(Debug)]
@@ -100,62 +99,4 @@ impl PartitionStream for FileRows {
         });
         Rows::from_blocking(Arc::clone(&self.schema), renamed).into()
     }
-}
-
-/// The file or pattern that a `read_` function names, and how to read it.
-pub(super) fn read_options(format: Format, args: &mut Arguments) -> Result<(String, ReadOptions)> {
-    let Value::Text(pattern) = args.next("a file")?.0 else {
-        return Err(Error::invalid("the file must be one name or pattern in single quotes"));
-    };
-    fn option<T>(
-        args: &mut Arguments,
-        names: &[&str],
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>> {
-        let invalid =
-            |text: &str| Error::invalid(format!("{text} is no valid value for {}", names[0]));
-        args.named_text(names).map(|text| parse(&text).ok_or_else(|| invalid(&text))).transpose()
-    }
-    let mut options = ReadOptions::default();
-    options.format = Some(format);
-    if format != Format::Parquet {
-        options.encoding = args.named_text(&["encoding"]);
-    }
-    if format == Format::Xpt {
-        options.member = args.named_text(&["member"]);
-    }
-    if format == Format::Csv {
-        options.separator = option(args, &["delim", "sep"], separator)?;
-        options.header = option(args, &["header"], flag)?;
-        options.skip = option(args, &["skip"], |text| text.parse().ok())?;
-        options.all_text = option(args, &["all_varchar"], flag)?.unwrap_or(false);
-    }
-    Ok((pattern, options))
-}
-
-pub(super) fn copy_option(options: &mut WriteOptions, name: &str, value: String) -> Result<()> {
-    let shown = name.to_ascii_uppercase();
-    let invalid =
-        || Error::invalid(format!("{value} is no valid value for the COPY option {shown}"));
-    match name {
-        "format" => options.format = Some(Format::from_name(&value).ok_or_else(invalid)?),
-        "header" => options.header = Some(flag(&value).ok_or_else(invalid)?),
-        "delimiter" | "delim" | "sep" => {
-            options.separator = Some(separator(&value).ok_or_else(invalid)?)
-        }
-        "compression" => options.compression = Some(value),
-        _ => {
-            return Err(Error::unsupported(format!("the COPY option {shown} is not supported"))
-                .with_hint("the options are FORMAT, HEADER, DELIMITER and COMPRESSION"));
-        }
-    }
-    Ok(())
-}
-
-pub(crate) fn flag(text: &str) -> Option<bool> {
-    Value::parse_scalar(text, &ColumnType::Boolean).map(|value| value == Value::Boolean(true))
-}
-
-pub(super) fn separator(text: &str) -> Option<char> {
-    if text == "\\t" { Some('\t') } else { text.parse().ok().filter(|c| !"\"\r\n".contains(*c)) }
 }

@@ -13,6 +13,7 @@ mod definitions;
 mod edit;
 mod execute;
 mod explain;
+mod file_options;
 mod files;
 mod functions;
 mod impact;
@@ -39,7 +40,7 @@ pub(crate) use self::bind::{Comparison, FeedRange, Keyed, Version};
 pub(crate) use self::checks::{query_text, rule_text};
 pub(crate) use self::defaults::compile_default;
 pub(crate) use self::execute::execute;
-pub(crate) use self::files::flag;
+pub(crate) use self::file_options::flag;
 pub(crate) use self::functions::{add_interval, as_kernel, differences};
 pub(crate) use self::library::{
     compile_condition, plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
@@ -54,6 +55,11 @@ pub(crate) use self::sort_keys::{compile_sort_key, has_sort_key_columns, rename_
 pub(crate) use self::statement::Control;
 pub use self::statement::Statement;
 pub(crate) use self::syntax::{MAX_NESTING, Span};
+
+/// A type as SQL spells it, as a column with no name.
+pub(crate) fn parse_type(sql: &str) -> crate::Result<Column> {
+    checks::parsed(sql, |parser| parser.data_type())
+}
 
 /// Renames the second `id` to `id_1`, and so on, as DuckDB does when it stores a result.
 pub(crate) fn make_names_distinct(columns: &mut [Column]) {

@@ -20,9 +20,9 @@ use super::running::{self, Joins};
 use super::syntax::ast::{self, Query};
 use super::syntax::command::Step;
 use crate::catalogs::Catalogs;
+use crate::file_gate::FileGate;
 use crate::rows::record_batch;
 use crate::scope::Scope;
-use crate::settings::FileGate;
 use crate::{Error, OpenSet, Params, Result, Rows, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
@@ -95,16 +95,14 @@ impl Planner {
 
     /// For SQL that the library itself runs on one lake.
     pub(crate) fn of(scope: &Scope) -> Self {
-        let (gate, now) = (
-            FileGate { is_open: true, storage: scope.lake.0.storage.clone() },
-            std::time::SystemTime::now().into(),
-        );
+        let (gate, now) =
+            (FileGate::new(true, &scope.lake.0.storage), std::time::SystemTime::now().into());
         Self::new(Catalogs::of(scope), gate, Params::new(), now)
     }
 
     /// The same for what must depend on nothing outside the lake.
     pub(crate) fn without_files(scope: &Scope) -> Self {
-        let gate = FileGate { is_open: false, storage: scope.lake.0.storage.clone() };
+        let gate = FileGate::new(false, &scope.lake.0.storage);
         Self { files: Arc::new(Files::new(gate)), ..Self::of(scope) }
     }
 

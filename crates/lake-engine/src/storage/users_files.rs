@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use lake_formats::Source;
-use lake_spec::{Column, Sha256, url_scheme};
+use lake_spec::{Sha256, url_scheme};
 use object_store::ObjectStoreExt;
+use tempfile::TempPath;
 
 use super::secret::kind_of;
 use super::{Storage, Upload, background};
 use crate::runtime::blocking;
 use crate::text::shown;
-use crate::{Error, ErrorKind, ReadOptions, Result, find_files};
+use crate::{Error, ErrorKind, Result, find_files};
 
 const CHUNK_BYTES: u64 = 8 << 20;
 
@@ -24,7 +24,7 @@ pub(crate) fn as_url(path: &Path) -> Option<&str> {
 
 /// Whether it may have other contents, or none, when it is read again.
 pub(crate) fn is_pipe(path: &Path) -> bool {
-    as_url(path).is_none() && !path.is_file()
+    path == "-" || (as_url(path).is_none() && !path.is_file())
 }
 
 impl Storage {
@@ -63,18 +63,13 @@ impl Storage {
         }
     }
 
-    /// Blocks. A file at a URL is fetched to the temporary folder, since readers go over it twice.
-    pub(crate) fn open(
-        &self,
-        path: &Path,
-        options: &ReadOptions,
-        expected: &[Column],
-    ) -> Result<Source> {
-        let Some(url) = as_url(path) else { return Ok(Source::open(path, options, expected)?) };
+    /// Blocks. A file's name and, if it is at a URL, a temporary copy, since readers go over it twice.
+    pub(crate) fn at_hand(&self, path: &Path) -> Result<(PathBuf, Option<TempPath>)> {
+        let Some(url) = as_url(path) else { return Ok((path.into(), None)) };
         let copy = tempfile::NamedTempFile::new()?.into_temp_path();
         self.fetch(url, &copy)
             .map_err(|error| error.context(format!("cannot read {}", shown(path))))?;
-        Ok(Source::open_copy(&shown(path), copy, options, expected)?)
+        Ok((shown(path).into(), Some(copy)))
     }
 
     /// Blocks. A file that is not there is [`ErrorKind::NotFound`].

@@ -6,6 +6,7 @@ use lake_catalog::{Delivery, Step, Table};
 use lake_formats::Source;
 use lake_spec::arrow::schema;
 use lake_spec::{Sha256, SnapshotId, same_name};
+use serde_json::json;
 
 use crate::lineage::{Ledger, Recorded};
 use crate::runtime::blocking;
@@ -35,10 +36,34 @@ pub(super) struct Last<'a> {
 pub(super) fn fingerprint(sha256: &str, read: &ReadOptions) -> String {
     let ReadOptions { encoding, separator, header, skip, all_text, member, .. } = read;
     let format = read.format.map(|format| format!("{format:?}"));
-    Sha256::hex(
-        serde_json::json!([sha256, format, encoding, separator, header, skip, all_text, member])
-            .to_string(),
-    )
+    let mut parts = vec![
+        json!(sha256),
+        json!(format),
+        json!(encoding),
+        json!(separator),
+        json!(header),
+        json!(skip),
+        json!(all_text),
+        json!(member),
+    ];
+    // These count only when they are set, so that a list can grow and leave stored fingerprints true.
+    let more = [
+        ("types", json!(read.types)),
+        ("blank_as_null", json!(read.blank_as_null)),
+        ("names", json!(read.names)),
+        ("skip_footer", json!(read.skip_footer)),
+        ("keep_empty_rows", json!(read.keep_empty_rows)),
+        ("trim", json!(read.trim)),
+        ("nulls", json!(read.nulls)),
+        ("decimal", json!(read.decimal)),
+        ("date_format", json!(read.date_format)),
+        ("quote", json!(read.quote)),
+        ("escape", json!(read.escape)),
+        ("pad_rows", json!(read.pad_rows)),
+    ];
+    let unset = [json!(null), json!(false), json!([])];
+    parts.extend(more.into_iter().filter(|own| !unset.contains(&own.1)).map(|own| json!(own)));
+    Sha256::hex(json!(parts).to_string())
 }
 
 impl<'a> Stored<'a> {

@@ -254,7 +254,8 @@ impl Transaction {
         let mut files: Vec<(String, PathBuf)> = Vec::new();
         for path in paths {
             let own = path.file_name().unwrap_or_default().to_string_lossy();
-            if own.starts_with('.') || !pattern.matches(&own) {
+            // Excel keeps a `~$` file beside a workbook that is open.
+            if own.starts_with('.') || own.starts_with("~$") || !pattern.matches(&own) {
                 continue;
             }
             if options.read.format.or(Format::from_path(&path)).is_none() {
@@ -277,7 +278,7 @@ impl Transaction {
         }
         if files.is_empty() {
             return Err(Error::not_found(format!("{} has no file to load", shown(folder)))
-                .with_hint("its own .csv, .tsv, .parquet and .xpt files count, and not those in folders below it"));
+                .with_hint("its own files with an extension such as .csv, .xpt or .xlsx count, and not those in folders below it"));
         }
         let mut keyed = std::collections::HashSet::new();
         if !options.by.iter().all(|(name, _)| keyed.insert(name.as_deref().map(fold))) {

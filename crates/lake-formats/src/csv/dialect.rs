@@ -1,166 +1,150 @@
-//! Finds how a text file is written: its encoding, its separator and where its table starts.
+//! Finds how a text file is written: its encoding, its separator and its quotes.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use lake_spec::{Error, Result};
 
 use super::records::{Record, Records};
-use crate::ReadOptions;
 use crate::input::Input;
-use crate::text::{ENCODING_HINT, EncodingGuess, named_encoding};
+use crate::{ReadOptions, text};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 const SAMPLE_RECORDS: usize = 100;
+const SAMPLE_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Dialect {
-    encoding: &'static Encoding,
+pub(crate) struct Dialect {
+    pub(super) encoding: &'static Encoding,
     pub(super) separator: u8,
+    pub(super) quote: Option<u8>,
+    pub(super) escape: Option<u8>,
     /// The lines before the table.
-    skip: usize,
-    skips_spaces: bool,
+    pub(super) skip: usize,
+    /// Whether spaces after a separator are layout, rather than part of the field.
+    pub(super) skips_spaces: bool,
+    /// For a sheet that is kept as text, its number of columns. What is quoted there is a string.
+    pub(super) sheet_width: Option<usize>,
+}
+
+fn ascii(c: char, what: &str) -> Result<u8> {
+    u8::try_from(c)
+        .ok()
+        .filter(|byte| byte.is_ascii() && !b"\r\n".contains(byte))
+        .ok_or_else(|| Error::invalid(format!("{c:?} cannot be the {what}")))
 }
 
 impl Dialect {
+    pub(super) fn of_sheet(width: usize, options: &ReadOptions) -> Self {
+        let skip = options.skip.unwrap_or(0);
+        Self {
+            encoding: UTF_8,
+            separator: b',',
+            quote: Some(b'"'),
+            escape: None,
+            skip,
+            skips_spaces: false,
+            sheet_width: Some(width),
+        }
+    }
+
     pub(super) fn detect(
         input: &Input,
         usual: u8,
         options: &ReadOptions,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let encoding = match named_encoding(options.encoding.as_deref())? {
-            Some(encoding) => encoding,
-            None => guess_encoding(input, notes)?,
-        };
-        let mut dialect = Self {
-            encoding,
-            separator: usual,
-            skip: options.skip.unwrap_or(0),
-            skips_spaces: false,
-        };
-        let mut separator = options.separator;
-        let mut start = Vec::new();
-        dialect.text(input)?.take(6).read_to_end(&mut start)?;
+        let encoding = text::encoding_of(input, options.encoding.as_deref(), notes)?;
+        let mut this =
+            Self { encoding, separator: usual, sheet_width: None, ..Self::of_sheet(0, options) };
+        if let Some(quote) = &options.quote {
+            let quote = Some(quote).filter(|quote| !quote.is_empty()).map(|quote| {
+                quote
+                    .parse()
+                    .map_err(|_| Error::invalid("the quote must be one character, or none"))
+            });
+            this.quote = quote.map(|quote| ascii(quote?, "quote")).transpose()?;
+        }
+        this.escape = options
+            .escape
+            .map(|c| ascii(c, "escape"))
+            .transpose()?
+            .filter(|escape| Some(*escape) != this.quote);
+        let (mut separator, mut start) = (options.separator, Vec::new());
+        text::decoded(input.open()?, encoding).take(8).read_to_end(&mut start)?;
         // Excel's way to state the separator.
-        if let [b's', b'e', b'p', b'=', stated, b'\r' | b'\n'] = start[..] {
-            separator = separator.or(Some(stated.into()));
-            dialect.skip = dialect.skip.max(1);
-        }
-        dialect.separator = match separator {
-            Some(c) if c.is_ascii() && !"\"\r\n".contains(c) => c as u8,
-            Some(c) => return Err(Error::invalid(format!("{c:?} cannot be the separator"))),
-            None => dialect.guess_separator(input)?,
-        };
-        if options.skip.is_none() && options.header != Some(false) {
-            dialect.skip_title(input, notes)?;
-        }
-        // `a, b, c`: if even the header is written so, the spaces are no data.
-        let is_spaced = |first: &Record| {
-            first.fields().skip(1).all(|text| text.is_some_and(|text| text.starts_with(' ')))
-        };
-        dialect.skips_spaces =
-            options.header != Some(false) && dialect.sample(input)?.first().is_some_and(is_spaced);
-        Ok(dialect)
-    }
-
-    fn text(&self, input: &Input) -> Result<Box<dyn BufRead + Send>> {
-        // UTF-8 passes through unmended, so that a bad byte is an error and not a replacement.
-        let decoder = DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.encoding).filter(|encoding| *encoding != UTF_8))
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(input.open()?);
-        Ok(Box::new(BufReader::with_capacity(1 << 16, decoder)))
-    }
-
-    /// The records from the start of the table.
-    pub(super) fn records(&self, input: &Input) -> Result<Records> {
-        let mut records = Records::new(self.text(input)?, self.separator);
-        records.skips_spaces = self.skips_spaces;
-        records.skip_lines(self.skip)?;
-        Ok(records)
-    }
-
-    /// Fails if decoding had to replace bytes in this record.
-    pub(super) fn check_decoded(&self, record: &Record) -> Result<()> {
-        if self.encoding != UTF_8 && record.fields().flatten().any(|text| text.contains('\u{FFFD}'))
+        if let [b's', b'e', b'p', b'=', stated, b'\r' | b'\n', ..]
+        | [b'"', b's', b'e', b'p', b'=', stated, b'"', ..] = start[..]
         {
-            let message = format!("line {} is not valid {}", record.line, self.encoding.name());
-            return Err(Error::invalid(message).hint(ENCODING_HINT));
+            separator = separator.or(Some(stated.into()));
+            this.skip = this.skip.max(1);
         }
-        Ok(())
-    }
-
-    /// The first records that are not blank, as far as they can be read.
-    fn sample(&self, input: &Input) -> Result<Vec<Record>> {
-        let (mut records, mut record, mut sample) =
-            (self.records(input)?, Record::default(), Vec::new());
-        while sample.len() < SAMPLE_RECORDS && records.read(&mut record).unwrap_or(false) {
-            if !record.is_blank() {
-                sample.push(record.clone());
+        // Values start with an apostrophe often enough, but names do not.
+        if options.quote.is_none() && options.header != Some(false) {
+            let single = Self { quote: Some(b'\''), ..this }.with_separator(input, separator)?;
+            if single
+                .sample(input)?
+                .first()
+                .is_some_and(|first| first.len() > 1 && first.fields().all(|field| field.1))
+            {
+                this.quote = single.quote;
             }
         }
-        Ok(sample)
+        this.with_separator(input, separator)
     }
 
-    /// The separator that splits the most records into one number of fields, the usual one first.
-    fn guess_separator(&self, input: &Input) -> Result<u8> {
-        let mut best = (0, self.separator);
-        for separator in [self.separator].into_iter().chain(SEPARATORS) {
-            let sample = Self { separator, ..*self }.sample(input)?;
+    /// The one given, or else that which splits the most records into one number of fields, the usual one first.
+    fn with_separator(self, input: &Input, given: Option<char>) -> Result<Self> {
+        if let Some(given) = given {
+            let separator = ascii(given, "separator")?;
+            return if Some(separator) == self.quote {
+                Err(Error::invalid(format!("{given:?} cannot be the separator")))
+            } else {
+                Ok(Self { separator, ..self })
+            };
+        }
+        let mut best = (0, self);
+        for separator in [self.separator].into_iter().chain(SEPARATORS).chain([b' ']) {
+            let candidate = Self { separator, ..self };
+            let sample = candidate.sample(input)?;
             let (count, width) = commonest_width(&sample);
-            if width > 1 && count > best.0 {
-                best = (count, separator);
+            // As R writes a table. Without the quotes, it is more likely one column of words.
+            let is_likely = separator != b' '
+                || sample
+                    .first()
+                    .is_some_and(|first| first.len() > 1 && first.fields().all(|field| field.1));
+            if width > 1 && count > best.0 && is_likely {
+                best = (count, candidate);
             }
         }
         Ok(best.1)
     }
 
-    /// Passes over lines of one cell that stand above the header of a wider table.
-    fn skip_title(&mut self, input: &Input, notes: &mut Vec<String>) -> Result<()> {
-        let sample = self.sample(input)?;
-        let (_, width) = commonest_width(&sample);
-        let is_title = |record: &&Record| record.filled_len() <= 1;
-        let titles = sample.iter().take_while(is_title).count();
-        let (Some(title), Some(header)) = (sample[..titles].last(), sample.get(titles)) else {
-            return Ok(());
-        };
-        let is_name = |text: &str| text.trim().parse::<f64>().is_err();
-        // One column of values such as `a|b` under its name looks much the same.
-        let stands_apart = header.line > title.line + 1 || title.filled_len() == 0 || width > 2;
-        if header.len() == width && stands_apart && header.fields().flatten().all(is_name) {
-            self.skip = header.line - 1;
-            notes.push(format!(
-                "the table starts on line {}; the lines above were left out (see --skip)",
-                header.line
-            ));
+    /// The records from the start of the table.
+    pub(super) fn records(&self, file: impl Read + Send + 'static) -> Result<Records> {
+        let mut records = Records::new(text::decoded(file, self.encoding), *self);
+        records.skip_lines(self.skip)?;
+        Ok(records)
+    }
+
+    /// The first records that are not empty, as far as they can be read.
+    pub(super) fn sample(&self, input: &Input) -> Result<Vec<Record>> {
+        let mut records = self.records(input.open()?.take(SAMPLE_BYTES as u64))?;
+        let (mut record, mut sample) = (Record::default(), Vec::new());
+        while sample.len() < SAMPLE_RECORDS && records.read(&mut record).unwrap_or(false) {
+            sample.extend((!record.is_empty()).then(|| record.clone()));
         }
-        Ok(())
+        Ok(sample)
+    }
+
+    /// What a message calls a record.
+    pub(super) fn place(&self) -> &'static str {
+        if self.sheet_width.is_some() { "row" } else { "line" }
     }
 }
 
 /// How many records have the commonest number of fields, and that number.
-fn commonest_width(sample: &[Record]) -> (usize, usize) {
+pub(super) fn commonest_width(sample: &[Record]) -> (usize, usize) {
     let count = |width| sample.iter().filter(|record| record.len() == width).count();
     sample.iter().map(|record| (count(record.len()), record.len())).max().unwrap_or((0, 1))
-}
-
-fn guess_encoding(input: &Input, notes: &mut Vec<String>) -> Result<&'static Encoding> {
-    let mut reader = BufReader::with_capacity(1 << 16, input.open()?);
-    let start = reader.fill_buf()?;
-    if let Some((encoding, _)) = Encoding::for_bom(start) {
-        return Ok(encoding);
-    }
-    if start.iter().take_while(|byte| **byte != b'\n').any(|byte| *byte == 0) {
-        return Err(Error::invalid("it is not text, or it is UTF-16 with no byte order mark")
-            .hint(ENCODING_HINT));
-    }
-    let (mut guess, mut line) = (EncodingGuess::default(), Vec::new());
-    while reader.read_until(b'\n', &mut line)? > 0 {
-        guess.see(&line);
-        line.clear();
-    }
-    guess.finish(notes)
 }

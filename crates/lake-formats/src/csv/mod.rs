@@ -1,246 +1,242 @@
 //! Delimited text. A first pass over the whole file finds the types, so no late row can surprise.
 
+mod body;
 mod dialect;
-mod infer;
+mod header;
 mod records;
 mod write;
 
-use arrow::array::RecordBatch;
-use lake_spec::arrow::{schema, to_array};
-use lake_spec::{Column, ColumnType, Error, Result, Value, quote_text, same_name, sql_name};
+use std::sync::Arc;
 
-use self::dialect::Dialect;
-use self::infer::{Inference, is_missing};
-use self::records::{Record, Records};
+use lake_spec::{Column, Error, Result, Value, sql_name};
+
+use self::body::Body;
+pub(crate) use self::dialect::Dialect;
+use self::records::{Field, QUOTE_HINT, Record};
 pub use self::write::CsvWriter;
+use crate::infer::{Habits, Inference, Mark, Origin, Reading};
 use crate::input::Input;
-use crate::source::{Batches, Reader, Survey};
-use crate::{BATCH_ROWS, ReadOptions};
+use crate::source::Survey;
+use crate::{Batches, ReadOptions, Request, names, rows};
 
-#[derive(Debug, Clone)]
-struct CsvReader {
+struct Table {
+    input: Input,
     dialect: Dialect,
-    has_header: bool,
-    /// How many fields a row must have.
-    width: usize,
-    decimal_commas: Vec<bool>,
+    options: ReadOptions,
+    /// For each field, how to read it, unless it makes no column.
+    readings: Vec<Option<Reading>>,
+    columns: Vec<Column>,
 }
 
 pub(crate) fn survey(
     input: &Input,
     usual: u8,
-    options: &ReadOptions,
-    expected: &[Column],
+    request: &Request,
+    notes: &mut Vec<String>,
 ) -> Result<Survey> {
-    let mut notes = Vec::new();
-    let dialect = Dialect::detect(input, usual, options, &mut notes)?;
-    let mut records = dialect.records(input)?;
-    let first = first_record(&mut records)?;
-    dialect.check_decoded(&first)?;
-    let has_header = options.header != Some(false);
-
-    let mut inferences = vec![Inference::default(); first.len()];
-    // Separators at the end of every line make no columns.
-    let mut width = if has_header { first.filled_len().max(1) } else { first.len() };
-    let (mut record, mut shortest, mut empty_rows) = (first.clone(), first.clone(), 0);
-    let mut more = !has_header || records.read(&mut record)?;
-    while more {
-        if !record.is_blank() {
-            dialect.check_decoded(&record)?;
-            let filled = record.filled_len();
-            if filled > first.len() {
-                return Err(wrong_width(&record, first.len()));
-            }
-            if record.len() < shortest.len() {
-                shortest = record.clone();
-            }
-            width = width.max(filled);
-            empty_rows += usize::from(filled == 0 && first.len() > 1);
-            for (inference, text) in inferences.iter_mut().zip(record.fields()) {
-                inference.see(record.line, text.unwrap_or_default());
-            }
+    let options = request.options;
+    let dialect = Dialect::detect(input, usual, options, notes)?;
+    let known = notes.len();
+    let error = match table(input, dialect, request, notes) {
+        Err(error)
+            if options.escape.is_none()
+                && error.hint.as_ref().is_some_and(|hint| hint.ends_with(QUOTE_HINT)) =>
+        {
+            error
         }
-        more = records.read(&mut record)?;
+        outcome => return outcome,
+    };
+    // Databases write a backslash before a quote.
+    notes.truncate(known);
+    let escaped = ReadOptions { escape: Some('\\'), ..options.clone() };
+    let dialect = Dialect::detect(input, usual, &escaped, &mut Vec::new())?;
+    table(input, dialect, request, notes).map_err(|_| error)
+}
+
+/// `input` has a line for each row, with its strings in quotes.
+pub(crate) fn survey_sheet(
+    input: &Input,
+    width: usize,
+    request: &Request,
+    notes: &mut Vec<String>,
+) -> Result<Survey> {
+    table(input, Dialect::of_sheet(width, request.options), request, notes)
+}
+
+fn habits(dialect: &Dialect, options: &ReadOptions) -> Result<Habits> {
+    let mark = options.decimal.map(|mark| match mark {
+        '.' => Ok(Mark::Point),
+        ',' => Ok(Mark::Comma),
+        _ => Err(Error::invalid(format!("the decimal mark is . or , and not {mark}"))),
+    });
+    if let Some(format) = options.date_format.as_ref().filter(|format| !format.contains('%')) {
+        return Err(Error::invalid(format!("{format} is no date format"))
+            .hint("write it as for strptime, such as %d/%m/%Y"));
     }
-    if shortest.len() < width {
-        return Err(wrong_width(&shortest, width));
-    }
-    if empty_rows > 0 {
+    Ok(Habits {
+        mark: mark.transpose()?,
+        date_format: options.date_format.as_deref().map(Into::into),
+        may_group_by_points: dialect.separator == b';',
+        place: dialect.place(),
+    })
+}
+
+fn table(
+    input: &Input,
+    mut dialect: Dialect,
+    request: &Request,
+    notes: &mut Vec<String>,
+) -> Result<Survey> {
+    let (mut options, habits) = (request.options.clone(), habits(&dialect, request.options)?);
+    let (has_header, is_sheet) = (options.header != Some(false), dialect.sheet_width.is_some());
+    let sample = dialect.sample(input)?;
+    let below_titles =
+        header::below_titles(&sample).filter(|_| has_header && options.skip.is_none());
+    if let Some(header) = below_titles {
+        dialect.skip = header.line - 1;
         notes.push(format!(
-            "{empty_rows} of its rows hold only separators, and were read as rows of NULLs"
+            "the table starts on {0} {1}; the {0}s above were left out (see --skip)",
+            habits.place, header.line
         ));
     }
-    inferences.truncate(width);
-    Inference::settle_points(&mut inferences, dialect.separator);
-    let names = column_names(&first, width, has_header, &mut notes);
-    let find_expected = |name: &str| expected.iter().find(|column| same_name(&column.name, name));
-    if options.header.is_none() && names.iter().any(|name| find_expected(name).is_none()) {
-        check_is_header(&first, &inferences)?;
+    // `a, b, c`: if even the header is written so, the spaces are no data.
+    if let Some(header) =
+        below_titles.or(sample.first()).filter(|header| has_header && !is_sheet && header.len() > 1)
+    {
+        let are_all = |has: fn(&str) -> bool, skipped| {
+            header.fields().enumerate().all(|(place, field)| place == skipped || has(field.0))
+        };
+        dialect.skips_spaces = are_all(|text| text.starts_with(' '), 0);
+        options.trim |= are_all(|text| text.ends_with(' '), header.len() - 1);
     }
 
-    for (name, inference) in names.iter().zip(&inferences) {
-        let is_number = find_expected(name).is_some_and(|known| known.column_type.is_numeric());
-        if let Some((line, value)) = inference.doubtful_point().filter(|_| is_number) {
-            return Err(Error::invalid(format!(
-                "line {line}, column {}: the point in {value} may stand between thousands",
-                sql_name(name)
-            ))
-            .hint("read the file as text in SQL, and cast the column"));
+    let mut body = Body::new(dialect.records(input.open_metered("Check")?)?, &options)?;
+    let first = body.first.clone();
+    let (mut inferences, mut is_used) =
+        (vec![Inference::default(); first.len()], vec![!has_header && !is_sheet; first.len()]);
+    let (mut record, mut shortest, mut rows) = (Record::default(), (first.len(), first.line), 0);
+    while body.read(&mut record)? {
+        if record.len() > first.len() && record.filled().any(|(place, _)| place >= first.len()) {
+            return Err(wrong_width((record.len(), record.line), first.len()));
         }
-    }
-    let column = |(name, inference): (String, &Inference)| match find_expected(&name) {
-        Some(known) => Column::nested(name, known.column_type.clone(), known.children.clone()),
-        None if options.all_text => Column::new(name, ColumnType::Varchar),
-        None => {
-            if let Some((line, value)) = inference.misfit() {
-                notes.push(format!(
-                    "column {} is text, because of {} on line {line}",
-                    sql_name(&name),
-                    quote_text(value)
-                ));
+        (shortest, rows) = (shortest.min((record.len(), record.line)), rows + 1);
+        for ((inference, is_used), field) in
+            inferences.iter_mut().zip(&mut is_used).zip(record.fields())
+        {
+            if let Some((text, origin)) = value_of(field, &dialect, &options) {
+                *is_used = *is_used || !text.trim().is_empty();
+                inference.see(record.line, text, origin, &habits);
             }
-            Column::new(name, inference.column_type())
-        }
-    };
-    let columns = names.into_iter().zip(&inferences).map(column).collect();
-    let decimal_commas = inferences.iter().map(Inference::has_decimal_commas).collect();
-    let reader = Box::new(CsvReader { dialect, has_header, width, decimal_commas });
-    Ok(Survey { columns, label: None, notes, reader })
-}
-
-fn first_record(records: &mut Records) -> Result<Record> {
-    let mut record = Record::default();
-    while records.read(&mut record)? {
-        if !record.is_blank() {
-            return Ok(record);
         }
     }
-    Err(Error::invalid("the file has no rows and no header"))
+    // Separators at the end of every line make no columns, and neither does a sheet's margin.
+    first.filled().for_each(|(place, _)| is_used[place] = true);
+    is_used[0] |= !is_used.contains(&true);
+    let places: Vec<_> = (0..first.len()).filter(|place| is_used[*place]).collect();
+    if let Some(width) = places.last().map(|last| last + 1).filter(|width| shortest.0 < *width) {
+        return Err(wrong_width(shortest, width));
+    }
+    body.explain(habits.place, notes);
+
+    let names = column_names(&first, &places, &options, notes)?;
+    let is_known = |name: &String| {
+        request.expected.iter().any(|column| lake_spec::same_name(&column.name, name))
+    };
+    if options.header.is_none() && !(options.names.is_empty() && names.iter().all(is_known)) {
+        header::check(&first, &inferences, &habits)?;
+    }
+    let (proven, mut readings, mut columns) =
+        (Inference::proven_marks(&inferences), vec![None; first.len()], Vec::new());
+    for (name, place) in names.iter().zip(places) {
+        let settled = request.settled(name).map(|column| (column, request.is_forced(name)));
+        let (column, reading) =
+            inferences[place].finish(name, settled, (&habits, &proven), notes)?;
+        readings[place] = Some(reading);
+        columns.push(column);
+    }
+    let table = Arc::new(Table {
+        input: input.clone(),
+        dialect,
+        options,
+        readings,
+        columns: columns.clone(),
+    });
+    Ok(Survey { columns, label: None, rows, reader: Box::new(move || batches(Arc::clone(&table))) })
 }
 
-fn wrong_width(record: &Record, width: usize) -> Error {
-    let (line, count) = (record.line, record.len());
-    Error::invalid(format!(
-        "line {line} has {count} field{}, where the table has {width}",
-        if count == 1 { "" } else { "s" }
-    ))
-    .hint(match count < width {
-        true => "the file may be cut short, or have a note below the table",
+/// `None` for NULL.
+fn value_of<'a>(
+    (text, is_quoted): Field<'a>,
+    dialect: &Dialect,
+    options: &ReadOptions,
+) -> Option<(&'a str, Origin)> {
+    let origin = match (dialect.sheet_width, is_quoted) {
+        (None, _) => Origin::Written,
+        (_, true) => Origin::Text,
+        (_, false) => Origin::Typed,
+    };
+    let text =
+        if options.trim && (!is_quoted || origin == Origin::Text) { text.trim() } else { text };
+    ((is_quoted || !text.is_empty()) && !options.nulls.iter().any(|null| null == text))
+        .then_some((text, origin))
+}
+
+fn wrong_width((fields, line): (usize, usize), width: usize) -> Error {
+    Error::invalid(format!("line {line} has {}, where the table has {width}", names::count(fields, "field"))).hint(match fields < width {
+        true => "the file may be cut short; else, --pad-rows fills such rows with NULLs, and --skip-footer leaves out the last",
         false => "quote values that hold the separator, or set --separator or --skip",
     })
 }
 
-/// Taking a row of values for the header would lose it.
-fn check_is_header(first: &Record, inferences: &[Inference]) -> Result<()> {
-    let typed = inferences.iter().zip(first.fields()).filter(|(inference, text)| {
-        inference.column_type() != ColumnType::Varchar && !is_missing(text.unwrap_or_default())
-    });
-    let mut fits = typed.map(|(inference, text)| {
-        let mut with_first = inference.clone();
-        with_first.see(first.line, text.unwrap_or_default());
-        with_first.column_type() != ColumnType::Varchar
-    });
-    if fits.next() == Some(true) && fits.all(|fits| fits) {
-        return Err(Error::invalid(format!(
-            "line {} could be the header or a row of values",
-            first.line
-        ))
-        .hint("say which with --header true or --header false"));
-    }
-    Ok(())
-}
-
-/// A name for each column: empty ones are numbered, and repeated ones get a suffix.
 fn column_names(
     first: &Record,
-    width: usize,
-    has_header: bool,
+    places: &[usize],
+    options: &ReadOptions,
     notes: &mut Vec<String>,
-) -> Vec<String> {
-    let typed: Vec<_> = first.fields().map(|text| text.unwrap_or_default().trim()).collect();
-    let mut names: Vec<String> = Vec::new();
-    for (index, text) in typed.iter().take(width).enumerate() {
-        let base = if has_header && !text.is_empty() {
-            (*text).to_owned()
-        } else {
-            format!("column{index}")
-        };
-        let mut name = base.clone();
-        let mut suffix = 0;
-        while names.iter().any(|n| same_name(n, &name))
-            || (suffix > 0 && typed.iter().any(|t| same_name(t, &name)))
-        {
-            suffix += 1;
-            name = format!("{base}_{suffix}");
-        }
-        if has_header && text.is_empty() {
-            notes.push(format!(
-                "field {} of the header is empty, so its column was named {name}",
-                index + 1
-            ));
-        } else if suffix > 0 {
-            notes.push(format!(
-                "the repeated column {} was named {}",
-                sql_name(&base),
-                sql_name(&name)
-            ));
-        }
-        names.push(name);
+) -> Result<Vec<String>> {
+    if options.names.len() > places.len() {
+        return Err(Error::invalid(format!(
+            "{} are given for its {}",
+            names::count(options.names.len(), "name"),
+            names::count(places.len(), "column")
+        )));
     }
-    names
+    let header: Vec<_> = first.fields().collect();
+    let given = places.iter().enumerate().map(|(nth, place)| match options.names.get(nth) {
+        Some(name) => (*place, name.clone()),
+        None if options.header == Some(false) => (*place, format!("column{nth}")),
+        None => (*place, names::tidy(header[*place].0)),
+    });
+    Ok(names::distinct(&given.collect::<Vec<_>>(), notes))
 }
 
-impl Reader for CsvReader {
-    fn batches(&self, input: &Input, columns: &[Column]) -> Result<Batches> {
-        let mut records = self.dialect.records(input)?;
-        if self.has_header {
-            first_record(&mut records)?;
+fn batches(table: Arc<Table>) -> Result<Batches> {
+    let mut body = Body::new(table.dialect.records(table.input.open()?)?, &table.options)?;
+    let mut record = Record::default();
+    Ok(rows::batched(table.columns.clone(), move |columns, values| {
+        if !body.read(&mut record)? {
+            return Ok(None);
         }
-        let (reader, columns) = (self.clone(), columns.to_vec());
-        Ok(Box::new(std::iter::from_fn(move || reader.batch(&mut records, &columns).transpose())))
-    }
-}
-
-impl CsvReader {
-    fn batch(&self, records: &mut Records, columns: &[Column]) -> Result<Option<RecordBatch>> {
-        let mut values = vec![Vec::new(); columns.len()];
-        let (mut record, mut rows) = (Record::default(), 0);
-        while rows < BATCH_ROWS && records.read(&mut record)? {
-            // With one column, an empty line is how NULL is written.
-            if record.is_blank() && self.width > 1 {
-                continue;
-            }
-            if record.len() < self.width {
-                return Err(wrong_width(&record, self.width));
-            }
-            rows += 1;
-            let targets = values.iter_mut().zip(columns).zip(&self.decimal_commas);
-            for (((values, column), commas), text) in targets.zip(record.fields()) {
-                values.push(parse(text, column, *commas).map_err(|error| {
-                    error.context(format!(
-                        "line {}, column {}",
-                        record.line,
-                        sql_name(&column.name)
-                    ))
-                })?);
-            }
+        let fields = record
+            .fields()
+            .zip(&table.readings)
+            .filter_map(|(field, reading)| Some((field, reading.as_ref()?)));
+        for ((field, reading), (column, values)) in fields.zip(columns.iter().zip(values)) {
+            let value = value_of(field, &table.dialect, &table.options)
+                .map_or(Ok(Value::Null), |(text, origin)| {
+                    reading.parse(text, origin == Origin::Typed, column)
+                });
+            values.push(value.map_err(|error| {
+                error.context(format!(
+                    "{} {}, column {}",
+                    table.dialect.place(),
+                    record.line,
+                    sql_name(&column.name)
+                ))
+            })?);
         }
-        let arrays = values.iter().zip(columns).map(|(values, column)| to_array(values, column));
-        let batch = RecordBatch::try_new(schema(columns), arrays.collect::<Result<_>>()?)?;
-        Ok((rows > 0).then_some(batch))
-    }
-}
-
-fn parse(text: Option<&str>, column: &Column, decimal_commas: bool) -> Result<Value> {
-    let column_type = &column.column_type;
-    let Some(text) = text else { return Ok(Value::Null) };
-    if !matches!(column_type, ColumnType::Varchar | ColumnType::Blob) && is_missing(text) {
-        return Ok(Value::Null);
-    }
-    let text = if *column_type == ColumnType::Boolean { text.trim_ascii() } else { text };
-    let with_point =
-        (decimal_commas && column_type.is_numeric()).then(|| text.replacen(',', ".", 1));
-    Value::parse_exactly(with_point.as_deref().unwrap_or(text), column)
+        Ok(Some(record.bytes()))
+    }))
 }
 
 #[cfg(test)]

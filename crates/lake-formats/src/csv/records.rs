@@ -7,6 +7,12 @@ use std::io::BufRead;
 
 use lake_spec::{Error, Result};
 
+use super::Dialect;
+use crate::{limits, text};
+
+/// DOS ends a text file with it.
+const END_MARK: &[u8] = b"\x1a";
+
 /// One row of fields.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Record {
@@ -17,32 +23,39 @@ pub(super) struct Record {
     ends: Vec<(usize, bool)>,
 }
 
+/// A field's text, and whether it was quoted.
+pub(super) type Field<'a> = (&'a str, bool);
+
 impl Record {
     pub(super) fn len(&self) -> usize {
         self.ends.len()
     }
 
-    /// Each field; `None` is one with nothing in it, not even quotes.
-    pub(super) fn fields(&self) -> impl Iterator<Item = Option<&str>> {
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
         let mut start = 0;
-        self.ends.iter().map(move |&(end, quoted)| {
-            let text = self.text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default();
-            (quoted || !text.is_empty()).then_some(text)
+        self.ends.iter().map(move |&(end, is_quoted)| {
+            (self.text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default(), is_quoted)
         })
     }
 
-    /// Whether the line has no separator, and nothing but spaces.
-    pub(super) fn is_blank(&self) -> bool {
-        matches!(self.ends[..], [(_, false)]) && self.text.trim().is_empty()
+    /// The fields that hold anything, with their places.
+    pub(super) fn filled(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.fields().map(|(text, _)| text.trim()).enumerate().filter(|(_, text)| !text.is_empty())
     }
 
-    /// How many fields there are up to the last that holds anything.
-    pub(super) fn filled_len(&self) -> usize {
-        let filled = self
-            .fields()
-            .enumerate()
-            .filter(|(_, field)| field.is_some_and(|f| !f.trim().is_empty()));
-        filled.last().map_or(0, |(index, _)| index + 1)
+    /// Whether it has nothing but separators and spaces.
+    pub(super) fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.ends.iter().all(|end| !end.1)
+    }
+
+    pub(super) fn pad(&mut self, width: usize) {
+        if self.len() < width {
+            self.ends.resize(width, (self.text.len(), false));
+        }
     }
 }
 
@@ -51,6 +64,7 @@ enum Place {
     FieldStart,
     Bare,
     Quoted,
+    Escaped,
     /// After a quote within quotes, which is either doubled or the last.
     AfterQuote,
     /// In spaces after the last quote.
@@ -59,21 +73,27 @@ enum Place {
 
 pub(super) struct Records {
     input: Box<dyn BufRead + Send>,
-    separator: u8,
-    /// Whether spaces after a separator are layout, rather than part of the field.
-    pub(super) skips_spaces: bool,
+    dialect: Dialect,
     line: usize,
     after_return: bool,
 }
 
+pub(super) const QUOTE_HINT: &str =
+    "within quotes, write a quote as two; or say how quotes are meant with --quote or --escape";
+
 impl Records {
     /// `input` is UTF-8.
-    pub(super) fn new(input: Box<dyn BufRead + Send>, separator: u8) -> Self {
-        Self { input, separator, skips_spaces: false, line: 1, after_return: false }
+    pub(super) fn new(input: Box<dyn BufRead + Send>, dialect: Dialect) -> Self {
+        Self { input, dialect, line: 1, after_return: false }
     }
 
     /// Passes over lines, whatever quotes they hold.
     pub(super) fn skip_lines(&mut self, count: usize) -> Result<()> {
+        // A sheet's rows are records.
+        while self.dialect.sheet_width.is_some()
+            && self.line <= count
+            && self.read(&mut Record::default())?
+        {}
         while self.line <= count {
             let Some(&byte) = self.input.fill_buf()?.first() else { break };
             self.line += usize::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
@@ -85,6 +105,7 @@ impl Records {
 
     /// Reads the next record into `record`, or returns false at the end.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+        let Dialect { separator, quote, escape, skips_spaces, sheet_width, .. } = self.dialect;
         let mut bytes = std::mem::take(&mut record.text).into_bytes();
         bytes.clear();
         record.ends.clear();
@@ -93,19 +114,19 @@ impl Records {
         while !done {
             let buffer = self.input.fill_buf()?;
             if buffer.is_empty() {
-                match place {
-                    Place::FieldStart if record.ends.is_empty() && bytes.is_empty() => {
-                        return Ok(false);
-                    }
-                    Place::Quoted => {
-                        return Err(Error::invalid(format!(
-                            "a quote on line {} is never closed",
-                            record.line
-                        ))
-                        .hint("the file may be cut short"));
-                    }
-                    _ => break,
+                if matches!(place, Place::Quoted | Place::Escaped) {
+                    return Err(Error::invalid(format!(
+                        "a quote on line {} is never closed",
+                        record.line
+                    ))
+                    .hint(format!("the file may be cut short; else, {QUOTE_HINT}")));
                 }
+                if record.ends.is_empty()
+                    && (bytes == END_MARK || (bytes.is_empty() && place == Place::FieldStart))
+                {
+                    return Ok(false);
+                }
+                break;
             }
             let mut used = 0;
             for &byte in buffer {
@@ -114,52 +135,78 @@ impl Records {
                     std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n';
                 let is_line_end = !completes_line_end && (byte == b'\r' || byte == b'\n');
                 self.line += usize::from(is_line_end);
-                match (place, byte) {
-                    (Place::Quoted, b'"') => place = Place::AfterQuote,
-                    (Place::Quoted, _) => bytes.push(byte),
+                let (is_quote, start) =
+                    (Some(byte) == quote, record.ends.last().map_or(0, |end| end.0));
+                match place {
+                    Place::Quoted if is_quote => place = Place::AfterQuote,
+                    Place::Quoted if Some(byte) == escape => place = Place::Escaped,
+                    Place::Quoted => bytes.push(byte),
+                    Place::Escaped => {
+                        bytes.extend(escape.filter(|escape| !is_quote && byte != *escape));
+                        bytes.push(byte);
+                        place = Place::Quoted;
+                    }
                     _ if completes_line_end => {}
                     _ if is_line_end => {
                         done = true;
                         break;
                     }
-                    _ if byte == self.separator => {
+                    _ if byte == separator => {
                         record.ends.push((
                             bytes.len(),
                             matches!(place, Place::AfterQuote | Place::Closed),
                         ));
                         place = Place::FieldStart;
                     }
-                    (Place::FieldStart, b' ') if self.skips_spaces && !record.ends.is_empty() => {}
-                    (Place::FieldStart, b' ') => bytes.push(byte),
-                    (Place::FieldStart, b'"') => {
-                        bytes.truncate(record.ends.last().map_or(0, |end| end.0));
+                    Place::FieldStart if byte == b' ' => {
+                        bytes.extend((!skips_spaces || record.ends.is_empty()).then_some(byte))
+                    }
+                    // `="007"` is how a spreadsheet is told to keep the zeros.
+                    Place::FieldStart | Place::Bare
+                        if is_quote && (place == Place::FieldStart || bytes[start..] == *b"=") =>
+                    {
+                        bytes.truncate(start);
                         place = Place::Quoted;
                     }
-                    (Place::AfterQuote, b'"') => {
+                    Place::AfterQuote if is_quote => {
                         bytes.push(byte);
                         place = Place::Quoted;
                     }
-                    (Place::AfterQuote | Place::Closed, b' ') => place = Place::Closed,
-                    (Place::AfterQuote | Place::Closed, _) => {
+                    Place::AfterQuote | Place::Closed if byte == b' ' => place = Place::Closed,
+                    Place::AfterQuote | Place::Closed => {
                         return Err(Error::invalid(format!(
                             "line {} has text after a closing quote",
                             self.line
                         ))
-                        .hint("within quotes, write a quote as two"));
+                        .hint(QUOTE_HINT));
                     }
-                    (Place::FieldStart | Place::Bare, _) => {
+                    Place::FieldStart | Place::Bare => {
                         bytes.push(byte);
                         place = Place::Bare;
                     }
                 }
             }
             self.input.consume(used);
+            if bytes.len() > limits::ROW_BYTES {
+                return Err(limits::too_long(record.line).hint("a quote on it may never be closed"));
+            }
+            if record.ends.len() >= limits::COLUMNS {
+                return Err(limits::too_wide());
+            }
         }
         record.ends.push((bytes.len(), matches!(place, Place::AfterQuote | Place::Closed)));
-        record.text = String::from_utf8(bytes).map_err(|_| {
-            Error::invalid(format!("line {} is not UTF-8", record.line))
-                .hint(crate::text::ENCODING_HINT)
-        })?;
+        record.text = text::checked(bytes, self.dialect.encoding, record.line)?;
+        // Two halves of a character are none with a separator between them.
+        if !record.text.is_ascii()
+            && !record.ends.iter().all(|end| record.text.is_char_boundary(end.0))
+        {
+            return Err(Error::invalid(format!("line {} is not valid UTF-8", record.line))
+                .hint(text::ENCODING_HINT));
+        }
+        if let Some(width) = sheet_width {
+            record.pad(width);
+            self.line = record.line + 1;
+        }
         Ok(true)
     }
 }

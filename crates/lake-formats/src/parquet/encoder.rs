@@ -97,7 +97,10 @@ impl<W: Write + Send> Encoder<W> {
         }
         let mut properties = properties.build();
         if let Purpose::Export { label } = purpose {
-            add_encoded_arrow_schema_to_metadata(&portable_schema(&stored, label), &mut properties);
+            add_encoded_arrow_schema_to_metadata(
+                &portable_schema(&stored, label, Some(&DataType::FixedSizeBinary(12))),
+                &mut properties,
+            );
         }
         let options = ArrowWriterOptions::new()
             .with_properties(properties)
@@ -181,19 +184,23 @@ fn stored_form(column: &Column, purpose: Purpose<'_>) -> Column {
     stored
 }
 
-/// The labelled schema in the Arrow types that every other program reads.
-fn portable_schema(columns: &[Column], label: Option<&str>) -> Schema {
-    fn portable(data_type: &DataType) -> DataType {
-        match data_type {
-            DataType::Utf8View => DataType::Utf8,
-            DataType::Interval(_) => DataType::FixedSizeBinary(12),
-            other => map_children(other, &mut portable),
+/// The labelled schema in the Arrow types that every other program reads, with `interval` for intervals.
+pub(crate) fn portable_schema(
+    columns: &[Column],
+    label: Option<&str>,
+    interval: Option<&DataType>,
+) -> Schema {
+    fn portable(data_type: &DataType, interval: Option<&DataType>) -> DataType {
+        match (data_type, interval) {
+            (DataType::Utf8View, _) => DataType::Utf8,
+            (DataType::Interval(_), Some(interval)) => interval.clone(),
+            (other, _) => map_children(other, &mut |child| portable(child, interval)),
         }
     }
     let schema = labelled_schema(columns, label);
     let fields = schema
         .fields()
         .iter()
-        .map(|field| Field::clone(field).with_data_type(portable(field.data_type())));
+        .map(|field| Field::clone(field).with_data_type(portable(field.data_type(), interval)));
     Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())
 }

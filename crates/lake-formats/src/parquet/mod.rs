@@ -12,12 +12,13 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 
+pub(crate) use self::encoder::portable_schema;
 pub use self::encoder::{Encoder, Purpose, properties};
 pub use self::interval::decode_intervals;
 pub use self::layout::Layout;
-use crate::BATCH_ROWS;
 use crate::input::Input;
-use crate::source::{Batches, Reader, Survey};
+use crate::limits::BATCH_ROWS;
+use crate::source::{Batches, Survey};
 
 /// A Parquet error as one of `kind`, unless it came from the storage below.
 pub fn explain(error: ParquetError, kind: ErrorKind) -> Error {
@@ -42,34 +43,31 @@ pub(crate) fn survey(input: &Input) -> Result<Survey> {
         Layout::new(footer, true).map_err(|error| error.as_kind(ErrorKind::InvalidInput))?;
     layout.columns.iter().try_for_each(Column::check_supported)?;
     let label = layout.reader_metadata().schema().metadata().get(LABEL_KEY).cloned();
-    Ok(Survey {
-        columns: layout.columns.clone(),
-        label,
-        notes: Vec::new(),
-        reader: Box::new(layout),
-    })
+    let rows = layout
+        .reader_metadata()
+        .metadata()
+        .row_groups()
+        .iter()
+        .fold(0, |rows: u64, group| rows.saturating_add(group.num_rows().unsigned_abs()));
+    let (columns, input) = (layout.columns.clone(), input.clone());
+    Ok(Survey { columns, label, rows, reader: Box::new(move || batches(layout.clone(), &input)) })
 }
 
-impl Reader for Layout {
-    fn batches(&self, input: &Input, _: &[Column]) -> Result<Batches> {
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            input.open()?,
-            self.reader_metadata(),
-        );
-        let batches = builder
-            .with_batch_size(BATCH_ROWS)
-            .build()
-            .map_err(|e| explain(e, ErrorKind::InvalidInput))?;
-        let layout = self.clone();
-        Ok(Box::new(batches.map(move |batch| {
-            let batch = batch?;
-            let arrays = batch.columns().iter().zip(&layout.columns).map(|(array, column)| {
-                cast(&decode_intervals(array, column)?, column, column, Match::Name)
-            });
-            Ok(RecordBatch::try_new(
-                lake_spec::arrow::schema(&layout.columns),
-                arrays.collect::<Result<_>>()?,
-            )?)
-        })))
-    }
+fn batches(layout: Layout, input: &Input) -> Result<Batches> {
+    let builder =
+        ParquetRecordBatchReaderBuilder::new_with_metadata(input.open()?, layout.reader_metadata());
+    let batches = builder
+        .with_batch_size(BATCH_ROWS)
+        .build()
+        .map_err(|e| explain(e, ErrorKind::InvalidInput))?;
+    Ok(Box::new(batches.map(move |batch| {
+        let batch = batch?;
+        let arrays = batch.columns().iter().zip(&layout.columns).map(|(array, column)| {
+            cast(&decode_intervals(array, column)?, column, column, Match::Name)
+        });
+        Ok(RecordBatch::try_new(
+            lake_spec::arrow::schema(&layout.columns),
+            arrays.collect::<Result<_>>()?,
+        )?)
+    })))
 }

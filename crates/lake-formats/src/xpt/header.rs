@@ -4,10 +4,12 @@ use std::io::{self, BufReader, Read, Seek};
 
 use lake_spec::{Error, Result};
 
+use crate::sas::{Variable, spell_format, split_format, trimmed};
+
 /// The file is a run of records of this length.
 pub(super) const RECORD: usize = 80;
-const HEADER_START: &[u8] = b"HEADER RECORD*******";
-const HEADER_END: &[u8] = b"HEADER RECORD!!!!!!!";
+pub(super) const HEADER_START: &[u8] = b"HEADER RECORD*******";
+pub(super) const HEADER_END: &[u8] = b"HEADER RECORD!!!!!!!";
 
 /// One dataset in the file. Its text is still in the file's encoding.
 #[derive(Debug, Clone)]
@@ -21,27 +23,12 @@ pub(super) struct Member {
     pub(super) stated_rows: Option<u64>,
 }
 
-#[derive(Debug, Clone)]
-pub(super) struct Variable {
-    pub(super) name: Vec<u8>,
-    pub(super) label: Vec<u8>,
-    pub(super) format: Vec<u8>,
-    pub(super) is_text: bool,
-    /// Where it lies within a row.
-    pub(super) bytes: std::ops::Range<usize>,
-}
-
 pub(super) fn cut_short() -> Error {
     Error::invalid("the file is cut short").hint("copy or download it again")
 }
 
 fn damaged(what: &str) -> Error {
     Error::invalid(format!("the file is damaged: {what}"))
-}
-
-/// Text without the padding after it.
-pub(super) fn trimmed(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().rposition(|byte| !matches!(byte, b' ' | 0)).map_or(0, |last| last + 1)]
 }
 
 /// The word in the middle of a header record, such as `MEMBER`.
@@ -137,17 +124,21 @@ fn member(cursor: &mut Cursor, header: &[u8; RECORD]) -> Result<Member> {
     let count = number(&cursor.header(["NAMESTR", "NAMSTV8"])?[48..58]);
     let count = count.ok_or_else(|| damaged("its number of variables is unreadable"))?;
 
-    let mut variables: Vec<Variable> = Vec::new();
+    let (mut variables, mut places) = (Vec::<Variable>::new(), Vec::new());
     for _ in 0..count {
         let offset = variables.last().map_or(0, |last| last.bytes.end);
-        variables.push(variable(&cursor.bytes(entry_size)?, offset, is_v8)?);
+        let entry = cursor.bytes(entry_size)?;
+        variables.push(variable(&entry, offset, is_v8)?);
+        places.push(short(&entry, 84) << 16 | short(&entry, 86));
     }
+    move_to(&mut variables, &places);
     cursor.skip_padding()?;
     loop {
         let record = cursor.record()?;
         match header_kind(&record) {
             Some(kind @ (b"LABELV8" | b"LABELV9")) => {
-                let count = number(&record[48..])
+                let count = number(&record[48..53])
+                    .or_else(|| number(&record[48..]))
                     .ok_or_else(|| damaged("its number of long labels is unreadable"))?;
                 (0..count)
                     .try_for_each(|_| long_label(cursor, kind == b"LABELV9", &mut variables))?;
@@ -170,6 +161,23 @@ fn member(cursor: &mut Cursor, header: &[u8; RECORD]) -> Result<Member> {
     }
 }
 
+/// Variables may lie in another order than they are listed in. Places that leave gaps or overlap are a writer's neglect.
+fn move_to(variables: &mut [Variable], places: &[usize]) {
+    let mut spans: Vec<_> =
+        places.iter().zip(&*variables).map(|(place, own)| (*place, own.bytes.len())).collect();
+    spans.sort_unstable();
+    if spans
+        .iter()
+        .try_fold(0, |end, (place, length)| (*place == end).then_some(end + length))
+        .is_some()
+    {
+        variables
+            .iter_mut()
+            .zip(places)
+            .for_each(|(own, place)| own.bytes = *place..place + own.bytes.len());
+    }
+}
+
 fn variable(entry: &[u8], offset: usize, is_v8: bool) -> Result<Variable> {
     let long_name = trimmed(&entry[88..120]);
     let name = if is_v8 && !long_name.is_empty() { long_name } else { trimmed(&entry[8..16]) };
@@ -184,10 +192,18 @@ fn variable(entry: &[u8], offset: usize, is_v8: bool) -> Result<Variable> {
             )));
         }
     };
+    let format_at = |at: usize| {
+        spell_format(
+            &String::from_utf8_lossy(trimmed(&entry[at..at + 8])),
+            short(entry, at + 8),
+            short(entry, at + 10),
+        )
+    };
     Ok(Variable {
         name: name.to_vec(),
         label: trimmed(&entry[16..56]).to_vec(),
-        format: trimmed(&entry[56..64]).to_vec(),
+        format: format_at(56),
+        informat: format_at(72),
         is_text,
         bytes: offset..offset + length,
     })
@@ -200,12 +216,15 @@ fn long_label(cursor: &mut Cursor, has_formats: bool, variables: &mut [Variable]
     let texts = texts.collect::<Result<Vec<_>>>()?;
     let variable = short(&head, 0).checked_sub(1).and_then(|index| variables.get_mut(index));
     let variable = variable.ok_or_else(|| damaged("a long label belongs to no variable"))?;
-    for (target, text) in
-        [&mut variable.name, &mut variable.label, &mut variable.format].into_iter().zip(&texts)
-    {
-        if !trimmed(text).is_empty() {
-            *target = trimmed(text).to_vec();
-        }
+    let mut texts = texts.iter().map(|text| Some(trimmed(text)).filter(|text| !text.is_empty()));
+    for (target, text) in [&mut variable.name, &mut variable.label].into_iter().zip(&mut texts) {
+        text.into_iter().for_each(|text| *target = text.to_vec());
+    }
+    for (target, text) in [&mut variable.format, &mut variable.informat].into_iter().zip(texts) {
+        let (_, width, decimals) = split_format(target.as_deref().unwrap_or_default());
+        text.into_iter().for_each(|text| {
+            *target = spell_format(&String::from_utf8_lossy(text), width, decimals)
+        });
     }
     Ok(())
 }

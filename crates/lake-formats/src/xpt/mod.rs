@@ -1,94 +1,54 @@
-//! SAS transport files. A first pass over the rows settles the encoding and the date columns.
+//! SAS transport files.
 
 mod header;
-mod number;
+mod ibm;
+mod write;
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
-use arrow::array::RecordBatch;
-use encoding_rs::Encoding;
-use lake_spec::arrow::{schema, to_array};
-use lake_spec::{Column, ColumnType, Comment, Error, Result, Value, sql_name};
+use lake_spec::{Error, Result};
 
-use self::header::{Member, RECORD, Variable, cut_short, trimmed};
-use self::number::Number;
+use self::header::{Member, RECORD, cut_short};
+pub(crate) use self::write::XptWriter;
+use crate::ReadOptions;
 use crate::input::Input;
-use crate::source::{Batches, Reader, Survey};
-use crate::text::{ENCODING_HINT, EncodingGuess, named_encoding};
-use crate::{BATCH_ROWS, ReadOptions};
+use crate::sas::{self, Chunks, Dataset};
+use crate::source::Survey;
 
-#[derive(Debug, Clone)]
-struct XptReader {
-    member: Member,
-    rows: u64,
-    encoding: &'static Encoding,
+pub(crate) fn survey(
+    input: &Input,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<Survey> {
+    let member = choose(header::members(input.open()?)?, options.member.as_deref())?;
+    let (rows, width) = (count_rows(input, &member, notes)?, row_length(&member));
+    let (label, variables, file) = (member.label.clone(), member.variables.clone(), input.clone());
+    let chunks = move || -> Result<Chunks> {
+        let (mut data, step) = (data(&file, &member, 0)?, sas::rows_in_chunk(width));
+        Ok(Box::new((0..rows).step_by(step).map(move |first| {
+            let mut chunk = vec![0; (rows - first).min(step as u64) as usize * width];
+            data.read_exact(&mut chunk)?;
+            Ok(chunk)
+        })))
+    };
+    let dataset = Dataset {
+        label,
+        variables,
+        rows,
+        width,
+        number: ibm::decode,
+        encoding: None,
+        chunks: Box::new(chunks),
+    };
+    sas::survey(dataset, input, options, notes)
 }
 
-pub(crate) fn survey(input: &Input, options: &ReadOptions) -> Result<Survey> {
-    let member = choose(header::members(input.open()?)?, options.member.as_deref())?;
-    let mut notes = Vec::new();
-    let rows = count_rows(input, &member, &mut notes)?;
-
-    let variables = &member.variables;
-    let mut guess = EncodingGuess::default();
-    guess.see(&member.label);
-    variables
+pub(crate) fn members(input: &Input) -> Result<Vec<String>> {
+    Ok(header::members(input.open()?)?
         .iter()
-        .flat_map(|variable| [&variable.name, &variable.label])
-        .for_each(|text| guess.see(text));
-    let declared = |v: &Variable| {
-        if v.is_text { ColumnType::Varchar } else { number::type_of_format(&v.format) }
-    };
-    let mut types: Vec<_> = variables.iter().map(declared).collect();
-    let mut special = vec![0_u64; variables.len()];
-    let (mut data, mut row) = (data(input, &member, 0)?, vec![0; row_length(&member)]);
-    for _ in 0..rows {
-        data.read_exact(&mut row)?;
-        for ((variable, column_type), special) in variables.iter().zip(&mut types).zip(&mut special)
-        {
-            let bytes = &row[variable.bytes.clone()];
-            match (!variable.is_text).then(|| number::decode(bytes)) {
-                None => guess.see(bytes),
-                Some(Number::SpecialMissing) => *special += 1,
-                Some(Number::Value(value)) if number::to_value(value, column_type).is_none() => {
-                    *column_type = ColumnType::Float64;
-                }
-                Some(_) => {}
-            }
-        }
-    }
-    let encoding = named_encoding(options.encoding.as_deref())?
-        .map_or_else(|| guess.finish(&mut notes), Ok)?;
-
-    let label = |bytes: &[u8]| {
-        decode(bytes, encoding).map(|text| Some(text).filter(|text| !text.is_empty()))
-    };
-    let mut columns = Vec::new();
-    for ((variable, column_type), special) in variables.iter().zip(types).zip(special) {
-        let mut column = Column::new(decode(&variable.name, encoding)?, column_type);
-        column.comment =
-            label(&variable.label)?.map_or(Comment::Unset, |text| Comment::Own(Some(text)));
-        let name = sql_name(&column.name);
-        if special > 0 {
-            notes.push(format!(
-                "{name}: special missing values (.A to .Z, ._) were read as NULL, {special} in all"
-            ));
-        }
-        if column.column_type != declared(variable) {
-            let wanted = declared(variable).sql_name();
-            notes.push(format!(
-                "{name} stays a number: its format says {wanted}, but not all of its values are"
-            ));
-        }
-        columns.push(column);
-    }
-    Ok(Survey {
-        columns,
-        label: label(&member.label)?,
-        notes,
-        reader: Box::new(XptReader { member, rows, encoding }),
-    })
+        .map(|member| String::from_utf8_lossy(&member.name).into())
+        .collect())
 }
 
 fn choose(members: Vec<Member>, wanted: Option<&str>) -> Result<Member> {
@@ -100,7 +60,7 @@ fn choose(members: Vec<Member>, wanted: Option<&str>) -> Result<Member> {
     let member = members.into_iter().find(is_chosen).ok_or_else(|| {
         let lacks = wanted.map(|name| format!(", and not {name}")).unwrap_or_default();
         Error::invalid(format!("it holds the datasets {}{lacks}", names.join(", ")))
-            .hint("choose one with --member")
+            .hint("choose one with --member, or import each with --all-members")
     })?;
     if member.variables.is_empty() {
         return Err(Error::invalid("its dataset has no variables"));
@@ -109,7 +69,7 @@ fn choose(members: Vec<Member>, wanted: Option<&str>) -> Result<Member> {
 }
 
 fn row_length(member: &Member) -> usize {
-    member.variables.last().map_or(1, |last| last.bytes.end)
+    member.variables.iter().map(|own| own.bytes.end).max().unwrap_or(1)
 }
 
 fn data(input: &Input, member: &Member, offset: u64) -> Result<BufReader<File>> {
@@ -140,53 +100,6 @@ fn count_rows(input: &Input, member: &Member, notes: &mut Vec<String>) -> Result
                 ));
             }
             Ok(fewest)
-        }
-    }
-}
-
-fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String> {
-    let bytes = trimmed(bytes);
-    let text =
-        encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
-            Error::invalid(format!(
-                "the text '{}' is not valid {}",
-                bytes.escape_ascii(),
-                encoding.name()
-            ))
-            .hint(ENCODING_HINT)
-        })?;
-    Ok(text.into_owned())
-}
-
-impl Reader for XptReader {
-    fn batches(&self, input: &Input, columns: &[Column]) -> Result<Batches> {
-        let (reader, columns, mut data) =
-            (self.clone(), columns.to_vec(), data(input, &self.member, 0)?);
-        let width = row_length(&self.member);
-        let per_batch = BATCH_ROWS.min((16 << 20) / width).max(1);
-        Ok(Box::new((0..self.rows).step_by(per_batch).map(move |first| {
-            let mut rows = vec![0; (reader.rows - first).min(per_batch as u64) as usize * width];
-            data.read_exact(&mut rows)?;
-            let arrays = reader.member.variables.iter().zip(&columns).map(|(variable, column)| {
-                let values = rows
-                    .chunks(width)
-                    .map(|row| reader.value(&row[variable.bytes.clone()], column));
-                to_array(&values.collect::<Result<Vec<_>>>()?, column)
-            });
-            Ok(RecordBatch::try_new(schema(&columns), arrays.collect::<Result<_>>()?)?)
-        })))
-    }
-}
-
-impl XptReader {
-    fn value(&self, bytes: &[u8], column: &Column) -> Result<Value> {
-        if column.column_type == ColumnType::Varchar {
-            return decode(bytes, self.encoding).map(Value::Text);
-        }
-        match number::decode(bytes) {
-            Number::Value(value) => number::to_value(value, &column.column_type)
-                .ok_or_else(|| Error::invalid("the file changed while it was being read")),
-            Number::Missing | Number::SpecialMissing => Ok(Value::Null),
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{Column, ColumnId, ColumnType, Comment, TimeUnit};
 /// The metadata key of a label, on a field and on a schema.
 pub const LABEL_KEY: &str = "label";
 
+const ATTRIBUTES_KEY: &str = "lake.attributes";
 const EXTENSION_KEY: &str = "ARROW:extension:name";
 const FIELD_ID_KEY: &str = "PARQUET:field_id";
 
@@ -94,6 +95,8 @@ pub fn labelled_schema(columns: &[Column], label: Option<&str>) -> SchemaRef {
     let fields = columns.iter().map(|column| {
         let mut field = field(column);
         field.metadata_mut().extend(entry(column.comment.text()));
+        let attributes = column.attributes.as_ref().and_then(|own| serde_json::to_string(own).ok());
+        field.metadata_mut().extend(attributes.map(|json| (ATTRIBUTES_KEY.into(), json)));
         field
     });
     let metadata: HashMap<_, _> = entry(label).into_iter().collect();
@@ -119,6 +122,7 @@ pub fn column_of(field: &Field) -> Column {
     }
     column.id =
         metadata(FIELD_ID_KEY).and_then(|id| id.parse().ok()).map_or(ColumnId::NONE, ColumnId);
+    column.attributes = metadata(ATTRIBUTES_KEY).and_then(|json| serde_json::from_str(json).ok());
     if let Some(label) = metadata(LABEL_KEY).filter(|label| !label.is_empty()) {
         column.comment = Comment::Own(Some(label.clone()));
     }

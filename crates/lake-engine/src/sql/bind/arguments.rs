@@ -7,7 +7,7 @@ use lake_spec::{Column, ColumnType, Value, fold};
 use super::{Binder, Env};
 use crate::catalogs::Catalogs;
 use crate::scope::Scope;
-use crate::sql::files::flag;
+use crate::sql::flag;
 use crate::sql::syntax::ast::{Expr, Kind};
 use crate::{Error, RebuildOptions, Result};
 
@@ -15,7 +15,7 @@ use crate::{Error, RebuildOptions, Result};
 pub(crate) struct Arguments {
     function: String,
     positional: VecDeque<(Value, Column)>,
-    named: Vec<(String, Option<String>)>,
+    named: Vec<(String, (Value, Column))>,
 }
 
 impl Arguments {
@@ -37,8 +37,11 @@ impl Arguments {
 
     /// For a call in which a NULL must not pass for an argument that was left out.
     pub(crate) fn refuse_nulls(&self) -> Result<()> {
-        let named =
-            self.named.iter().find(|(_, value)| value.is_none()).map(|(name, _)| name.as_str());
+        let named = self
+            .named
+            .iter()
+            .find(|(_, (value, _))| *value == Value::Null)
+            .map(|(name, _)| name.as_str());
         let null = named.or(self
             .positional
             .iter()
@@ -65,7 +68,12 @@ impl Arguments {
 
     /// The text of the argument with one of these names.
     pub(crate) fn named_text(&mut self, names: &[&str]) -> Option<String> {
-        self.named.remove(self.named.iter().position(|(name, _)| names.contains(&name.as_str()))?).1
+        self.named_value(names).and_then(|(value, column)| value.to_text(&column))
+    }
+
+    pub(crate) fn named_value(&mut self, names: &[&str]) -> Option<(Value, Column)> {
+        let place = self.named.iter().position(|(name, _)| names.contains(&name.as_str()))?;
+        Some(self.named.remove(place).1)
     }
 
     /// The lake that comes before a short name, or else as the first argument.
@@ -156,7 +164,7 @@ impl Binder<'_> {
                 .constant(&format!("an argument of {}", all.function))
                 .map_err(|error| error.at(expr.span))?;
             match name {
-                Some(name) => all.named.push((fold(name), value.to_text(&typed.ty))),
+                Some(name) => all.named.push((fold(name), (value, typed.ty))),
                 None => all.positional.push_back((value, typed.ty)),
             }
         }

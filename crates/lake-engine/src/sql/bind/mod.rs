@@ -331,5 +331,7 @@ pub(super) fn inherit_labels(columns: &mut [Column], sources: &[Source]) {
         let namesake = candidates.find(|other| same_name(&other.name, &column.name));
         let label = namesake.and_then(|other| other.comment.text());
         column.comment = label.map_or(Comment::Unset, |label| Comment::Inherited(label.to_owned()));
+        let alike = namesake.filter(|other| other.column_type == column.column_type);
+        column.attributes = alike.and_then(|other| other.attributes.as_ref()?.inherited());
     }
 }

@@ -5,14 +5,15 @@ use lake_spec::{ColumnType, fold, split_name};
 
 use super::{Binder, Env, Field, Relation, lake_functions, lineage_functions};
 use crate::names::unknown;
-use crate::sql::files;
+use crate::sql::file_options::{format_read_by, read_options};
 use crate::sql::functions::{Typed, scalar};
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{Expr, Item, Query, Source};
 use crate::sql::syntax::command::{Procedure, Step};
-use crate::{Error, Format, Result, runtime};
+use crate::{Error, Result, runtime};
 
-const NAMES: &str = "range generate_series unnest query_table read_csv read_parquet read_xpt ducklake_snapshots \
+const NAMES: &str = "range generate_series unnest query_table read_csv read_parquet read_xpt \
+                     read_sas7bdat read_xlsx read_json read_ndjson read_arrow ducklake_snapshots \
                      ducklake_current_snapshot ducklake_last_committed_snapshot ducklake_table_changes \
                      ducklake_table_insertions ducklake_table_deletions ducklake_table_info \
                      ducklake_flush_inlined_data ducklake_merge_adjacent_files ducklake_rewrite_data_files \
@@ -33,11 +34,7 @@ impl Binder<'_> {
             return Ok(rows);
         }
         let own = name.last().map(|name| fold(name)).unwrap_or_default();
-        let read = |format| {
-            let mut args = self.constants(name, args, env)?;
-            let (pattern, options) = files::read_options(format, &mut args)?;
-            args.finish().and_then(|()| self.file(&pattern, &options, env))
-        };
+
         match own.strip_prefix("ducklake_").unwrap_or(&own) {
             "range" | "generate_series" => self.series(&own, args, span, env),
             "unnest" => self.elements(&own, Expr::call("unnest", args.into(), span), env),
@@ -50,9 +47,11 @@ impl Binder<'_> {
                 )?;
                 self.query(&Query::all_of(Source::Table { name, at: None }, span), env)
             }
-            "read_csv" | "read_csv_auto" => read(Format::Csv),
-            "read_parquet" | "parquet_scan" => read(Format::Parquet),
-            "read_xpt" => read(Format::Xpt),
+            _ if let Some(format) = format_read_by(&own) => {
+                let mut args = self.constants(name, args, env)?;
+                let (pattern, options) = read_options(format, &mut args)?;
+                args.finish().and_then(|()| self.file(&pattern, &options, env))
+            }
             "table_changes" | "table_insertions" | "table_deletions" => {
                 self.feed_function(name, self.constants(name, args, env)?, env)
             }
