@@ -1,6 +1,11 @@
 //! Import, export, `COPY` and files in queries.
 
-use crate::support::{Cli, assert_says, contents};
+mod declared;
+mod second_opinions;
+
+use lake_engine::OpenOptions;
+
+use crate::support::{Cli, TestLake, assert_says, contents};
 
 const CSV: &str =
     "ID,code,note,seen\n1,007,\"a,\"\"b\"\"\nc\",2024-01-02\n2,010,\"\",\n3,,=1+1,2024-02-29\n";
@@ -61,7 +66,7 @@ fn an_import_that_would_lose_something_loads_nothing() {
         ("site.csv", &["line 2, column id", "'007'"]),
         ("thousands.csv", &["1.000 may stand between thousands"]),
         ("noon.csv", &["line 2", "DATE"]),
-        ("extra.csv", &["extra.csv", "no column dya", "did you mean day?"]),
+        ("extra.csv", &["extra.csv", "does not have: dya", "it lacks day"]),
         ("cut.csv", &["cut.csv", "line 3", "cut short"]),
         ("cut.parquet", &["cut.parquet", "cut short"]),
         ("cut.csv.gz", &["cut.csv.gz", "cut short"]),
@@ -109,4 +114,84 @@ fn a_failed_export_harms_no_file() {
     assert_says(cli.fails(1, &["export", "t", "no/such.csv"]), &["there is no folder no"]);
     cli.fails(1, &["sql", "COPY (SELECT CAST(range AS SMALLINT) FROM range(40000)) TO 'keep.csv'"]);
     assert_eq!(contents(&cli.path("")), before);
+}
+
+#[test]
+fn several_files_agree_on_their_types() {
+    let cli = Cli::with_lake("");
+    cli.write("über all/1.csv", "id,dose,n\n101,1,NA\n");
+    cli.write("über all/2.csv", "ID,dose,n\n007,2.5,3\n");
+    assert_says(
+        cli.ok(&["import", "über all/*.csv", "--into", "t"]).err,
+        &["column id is VARCHAR"],
+    );
+    for from in ["t", "'über all/*.csv'"] {
+        assert_eq!(
+            cli.csv(&["sql", &format!("SELECT *, typeof(n) FROM {from}")])[1..],
+            ["101,1.0,,BIGINT", "007,2.5,3,BIGINT"]
+        );
+    }
+    assert_says(
+        cli.fails(2, &["import", "über all/1.csv", "über all/*", "--into", "u"]),
+        &["named twice"],
+    );
+    cli.write("few.csv", "id\nx\n");
+    assert_says(
+        cli.ok(&["import", "few.csv", "--into", "t", "--mode", "append"]).err,
+        &["it lacks dose, n"],
+    );
+}
+
+#[test]
+fn the_overrides_have_flags_and_arguments() {
+    let cli = Cli::with_lake("");
+    cli.write("t.dat", "007;1.200,50;01/02/2024;-99\nsum;;;\n");
+    let flags = "--file-format csv --header false --names id,dose,day,n --types id=INT,dose=DECIMAL(6,2) --decimal , --date-format %m/%d/%Y --null -99 --skip-footer 1";
+    cli.ok(&["import", "t.dat"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
+    let call = "read_csv('t.dat', header = false, names = ['id', 'dose', 'day', 'n'], types = {'id': 'INT', 'dose': 'DECIMAL(6,2)'},
+                         decimal_separator = ',', dateformat = '%m/%d/%Y', nullstr = '-99', skip_footer = 1)";
+    for from in ["t", call] {
+        assert_eq!(
+            cli.csv(&["sql", &format!("FROM {from}")]),
+            ["id,dose,day,n", "7,1200.50,2024-01-02,"]
+        );
+    }
+    cli.write("u.csv", "id\n1.5\n");
+    for (types, part) in
+        [("id=INT", "line 2"), ("di=INT", "no such column"), ("id=WHOLE", "the type of id")]
+    {
+        assert_says(cli.fails(1, &["import", "u.csv", "--types", types]), &[part]);
+    }
+}
+
+#[test]
+fn standard_input_may_be_packed_and_in_any_format() {
+    let cli = Cli::with_lake("CREATE TABLE t AS SELECT 1.5::DOUBLE AS a, 'é' AS b");
+    for file in ["t.csv.gz", "t.jsonl.zst", "t.xpt", "t.xlsx", "t.arrow", "t.parquet"] {
+        cli.ok(&["export", "t", file]);
+        let mut command = cli.command(&["import", "-", "--into", "piped", "--mode", "replace"]);
+        let run = Cli::finish(command.stdin(std::fs::File::open(cli.path(file)).unwrap()));
+        assert_says(run.err, &["Loaded standard input into piped: 1 row"]);
+        assert_eq!(cli.csv(&["sql", "FROM piped"]), ["a,b", "1.5,é"]);
+    }
+    assert_says(cli.fails(2, &["import", "-"]), &["--into"]);
+    let all = "FROM read_json('t.jsonl.zst') UNION FROM read_xlsx('t.xlsx', sheet = 't') UNION FROM read_arrow('t.arrow')";
+    assert_eq!(cli.csv(&["sql", all]), ["a,b", "1.5,é"]);
+}
+
+#[tokio::test]
+async fn reading_reports_its_progress() {
+    let reports = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let seen = std::sync::Arc::clone(&reports);
+    let options = OpenOptions::new().progress(move |own| {
+        seen.lock().unwrap().push((own.task, own.done, own.total, own.is_over))
+    });
+    let test = TestLake::with(options, "").await;
+    std::fs::write(test.path("t.csv"), "a\n1\n2\n").unwrap();
+    test.run(&format!("CREATE TABLE t AS FROM '{}'", test.path("t.csv"))).await;
+    let reports = reports.lock().unwrap();
+    assert!(
+        reports.contains(&("Check", 6, 6, true)) && reports.contains(&("Read", 2, 2, true)),
+        "{reports:?}"
+    );
 }

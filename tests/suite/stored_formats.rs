@@ -133,3 +133,13 @@ async fn version_1_with_a_chain_a_set_and_its_export() {
     std::fs::write(file, bytes).unwrap();
     assert_says(cli.fails(1, &["sql", "FROM t"]), &["checksum"]);
 }
+
+/// `dm` came from Dataset-JSON, with a length of 20 for `ID` and the format `DATE9.` for `DT`.
+#[tokio::test]
+async fn version_1_with_declared_formats() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-declared")).await;
+    assert_eq!(test.rows("FROM dm").await, ["007|2024-01-02"]);
+    let columns = test.lake.latest().describe("dm").await.unwrap().columns;
+    let declared: Vec<_> = columns.iter().map(|own| (own.format.as_deref(), own.length)).collect();
+    assert_eq!(declared, [(None, Some(20)), (Some("DATE9."), None)]);
+}

@@ -98,6 +98,7 @@ mod verify;
 mod write;
 
 pub use self::export::Exported;
+pub use self::file_gate::FileMembers;
 pub use add_files::AddFilesOptions;
 pub use amend::Amendment;
 pub use backup::{Backup, BackupOptions};

@@ -1,12 +1,15 @@
 //! One connection's worth of SQL.
 
 use futures::TryStreamExt;
+use std::path::{Path, PathBuf};
 
+use crate::file_gate::common_types;
 use crate::names::TEMPORARY_CATALOG;
 use crate::settings::Settings;
 use crate::sql::Control;
 use crate::{
-    At, Commit, Error, Maintenance, Params, Result, Retries, Rows, Statement, Transaction,
+    At, Commit, Error, FileMembers, Maintenance, Params, ReadOptions, Result, Retries, Rows,
+    Statement, Transaction,
 };
 
 /// Runs SQL in DuckDB's dialect. Outside of `BEGIN` and `COMMIT`, each statement commits, and
@@ -147,29 +150,37 @@ impl Session {
     }
 
     /// Like [`crate::find_files`], for local files and for those in object stores.
-    pub async fn find_files(&self, pattern: &str) -> Result<Vec<std::path::PathBuf>> {
+    pub async fn find_files(&self, pattern: &str) -> Result<Vec<PathBuf>> {
         let (gate, pattern) = (self.settings.files.clone(), pattern.to_owned());
         crate::runtime::blocking(move || gate.find(&pattern)).await
     }
 
-    /// The names of a workbook's sheets or of a transport file's datasets, for [`ReadOptions::member`](crate::ReadOptions::member).
-    ///
-    /// Other files have none.
+    /// The sheets of a workbook or the datasets of a transport file. Other files have none.
     pub async fn file_members(
         &self,
-        path: impl AsRef<std::path::Path>,
-        options: &crate::ReadOptions,
-    ) -> Result<Vec<String>> {
+        path: impl AsRef<Path>,
+        options: &ReadOptions,
+    ) -> Result<FileMembers> {
         let (gate, path, options) =
             (self.settings.files.clone(), path.as_ref().to_owned(), options.clone());
-        if crate::storage::is_pipe(&path)
-            && (path.as_os_str() == "-" || path.exists())
-            && !path.is_dir()
-        {
-            return Err(crate::Error::invalid("a pipe cannot be read once for each of its parts")
-                .with_hint("save it as a file first"));
-        }
         crate::runtime::blocking(move || gate.members(&path, &options)).await
+    }
+
+    /// What to add to [`ReadOptions::types`] so that these files agree on the types that are inferred.
+    ///
+    /// It reads each of them, unless it is a pipe.
+    pub async fn common_types(
+        &self,
+        mut files: Vec<(PathBuf, ReadOptions)>,
+    ) -> Result<Vec<(String, String)>> {
+        let gate = self.settings.files.clone();
+        crate::runtime::blocking(move || {
+            files.retain(|file| !crate::storage::is_pipe(&file.0));
+            let guesses =
+                files.iter().map(|(path, options)| Ok(gate.open(path, options, &[])?.guesses));
+            guesses.collect::<Result<Vec<_>>>().map(|all| common_types(all.iter().flatten()))
+        })
+        .await
     }
 
     /// Whether `BEGIN` has started a transaction that has not ended.

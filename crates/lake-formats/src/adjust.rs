@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::nullif;
-use lake_spec::arrow::{schema, to_array, to_values};
+use arrow::datatypes::TimestampNanosecondType;
+use lake_spec::arrow::{Match, cast, schema, to_array, to_values};
 use lake_spec::{Column, ColumnType, Error, Result, Value, same_name, sql_name};
 
 use crate::Request;
@@ -82,4 +83,21 @@ fn retyped(array: &ArrayRef, from: &Column, to: &Column, before: usize) -> Resul
             .map_err(|error| error.context(format!("row {row}, column {}", sql_name(&to.name))))
     });
     to_array(&values.collect::<Result<Vec<_>>>()?, to)
+}
+
+/// An array of Parquet or Arrow in its column's own type. `rounded` are the columns that may lose digits.
+pub(crate) fn to_column(array: &ArrayRef, column: &Column, rounded: &[Column]) -> Result<ArrayRef> {
+    let nanos = array
+        .as_primitive_opt::<TimestampNanosecondType>()
+        .filter(|_| column.column_type == ColumnType::TimestampTz);
+    if nanos.is_some_and(|nanos| nanos.iter().flatten().any(|nanos| nanos % 1000 != 0))
+        && !rounded.iter().any(|own| same_name(&own.name, &column.name))
+    {
+        let name = sql_name(&column.name);
+        return Err(Error::invalid(format!(
+            "column {name} has nanoseconds, which a timestamp with a time zone cannot hold"
+        ))
+        .hint(format!("--types {name}=TIMESTAMPTZ leaves them out")));
+    }
+    cast(array, column, column, Match::Name)
 }

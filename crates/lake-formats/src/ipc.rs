@@ -8,10 +8,11 @@ use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::error::ArrowError;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_ipc::writer::FileWriter;
-use lake_spec::arrow::{LABEL_KEY, Match, cast, columns_of, schema};
+use lake_spec::arrow::{LABEL_KEY, columns_of, schema};
 use lake_spec::{Column, Error, Result};
 
 use crate::Heading;
+use crate::adjust::to_column;
 use crate::input::Input;
 use crate::output::Sink;
 use crate::parquet::portable_schema;
@@ -38,7 +39,7 @@ fn open(input: &Input) -> Result<Box<dyn RecordBatchReader + Send>> {
     Ok(Box::new(StreamReader::try_new_buffered(input.open()?, None).map_err(damaged)?))
 }
 
-pub(crate) fn survey(input: &Input) -> Result<Survey> {
+pub(crate) fn survey(input: &Input, forced: &[Column]) -> Result<Survey> {
     let mut batches = open(input)?;
     let (columns, label) =
         (columns_of(&batches.schema()), batches.schema().metadata().get(LABEL_KEY).cloned());
@@ -48,21 +49,21 @@ pub(crate) fn survey(input: &Input) -> Result<Survey> {
             batch.map(|batch| rows.saturating_add(batch.num_rows() as u64))
         })
         .map_err(damaged)?;
-    let (input, shared) = (input.clone(), Arc::new(columns.clone()));
+    let (input, shared, forced) = (input.clone(), Arc::new(columns.clone()), forced.to_vec());
     let reader = move || {
-        let columns = Arc::clone(&shared);
+        let (columns, forced) = (Arc::clone(&shared), forced.clone());
         let batches = open(&input)?.map(move |batch| {
             let batch = batch.map_err(damaged)?;
             let arrays = batch
                 .columns()
                 .iter()
                 .zip(&*columns)
-                .map(|(array, column)| cast(array, column, column, Match::Name));
+                .map(|(array, column)| to_column(array, column, &forced));
             Ok(RecordBatch::try_new(schema(&columns), arrays.collect::<Result<_>>()?)?)
         });
         Ok(Box::new(batches) as _)
     };
-    Ok(Survey { columns, label, rows, reader: Box::new(reader) })
+    Ok(Survey { columns, guesses: Vec::new(), label, rows, reader: Box::new(reader) })
 }
 
 pub(crate) fn writer(output: File, heading: &Heading) -> Result<FileWriter<BufWriter<File>>> {

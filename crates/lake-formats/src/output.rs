@@ -13,6 +13,7 @@ use tempfile::TempPath;
 use crate::excel::ExcelWriter;
 use crate::format::{self, Packing};
 use crate::json::{DatasetWriter, JsonWriter};
+use crate::names::count;
 use crate::parquet::{self, Encoder, Purpose};
 use crate::xpt::XptWriter;
 use crate::{CsvWriter, Format, WriteOptions, ipc};
@@ -52,6 +53,8 @@ pub struct FileWriter {
     /// If it is to be packed, how, and where it is until then.
     unpacked: Option<(Packing, File)>,
     sink: Box<dyn Sink>,
+    /// Where a reader would pass over them, how many rows have only NULLs.
+    empty_rows: Option<usize>,
 }
 
 impl FileWriter {
@@ -107,11 +110,21 @@ impl FileWriter {
             draft,
             file,
             unpacked,
+            empty_rows: matches!(format, Format::Csv | Format::Tsv | Format::Excel).then_some(0),
         })
     }
 
     /// Adds rows, in the Arrow types of the columns.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if let Some(empty) = &mut self.empty_rows {
+            let nulls: Option<Vec<_>> =
+                batch.columns().iter().map(|array| array.logical_nulls()).collect();
+            *empty += nulls.map_or(0, |nulls| {
+                (0..batch.num_rows())
+                    .filter(|row| nulls.iter().all(|own| own.is_null(*row)))
+                    .count()
+            });
+        }
         self.sink.write(batch).map_err(|error| blame(error, &self.path))
     }
 
@@ -123,7 +136,8 @@ impl FileWriter {
     /// Puts the finished file in place, and says what it could not keep as it was.
     pub fn finish(self) -> Result<Vec<String>> {
         let finish = || -> Result<_> {
-            let mut notes = Vec::new();
+            let empty = self.empty_rows.filter(|rows| *rows > 0).map(|rows| count(rows, "row"));
+            let mut notes = Vec::from_iter(empty.map(|rows| format!("wrote {rows} of only NULLs, which most readers pass over (see --keep-empty-rows of import)")));
             self.sink.finish(&mut notes)?;
             self.unpacked
                 .into_iter()

@@ -100,6 +100,7 @@ fn known_encoding(name: &str) -> Option<&'static Encoding> {
         "CP949" => "euc-kr",
         "CP874" => "windows-874",
         "MACROMAN" => "macintosh",
+        "MACCYRILLIC" => "x-mac-cyrillic",
         name => name,
     };
     Encoding::for_label_no_replacement(label.as_bytes())
@@ -151,4 +152,33 @@ fn big_endian(bytes: &[u8]) -> Number {
 
 fn little_endian(bytes: &[u8]) -> Number {
     decode(bytes.iter().rev())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ReadOptions;
+    use crate::testing::{SAS7BDAT, read};
+
+    #[test]
+    fn labels_dates_and_compressed_rows_are_read() {
+        for bytes in SAS7BDAT {
+            let (source, lines) = read("t.sas7bdat", bytes, &ReadOptions::default()).unwrap();
+            assert_eq!(
+                [&lines[..4], &lines[100..]].concat(),
+                [
+                    "SUBJECT VARCHAR|DOSE DOUBLE|VISITDT DATE|VISITDTM TIMESTAMP",
+                    "Zoë 0|0.0|2023-12-31|1959-12-31 23:59:59",
+                    "Zoë 1|NULL|2024-01-01|1960-01-01 00:00:00",
+                    "Zoë 2|NULL|2024-01-02|1960-01-01 00:00:01",
+                    "Zoë 99|24.75|2024-04-08|1960-01-01 00:01:38",
+                ]
+            );
+            let labels: Vec<_> = source.columns.iter().map(|own| own.comment.text()).collect();
+            assert_eq!(
+                labels,
+                [Some("Subject’s name"), Some("Dose (µg)"), Some("Date of visit"), None]
+            );
+            assert!(source.notes.concat().contains("special missing"), "{:?}", source.notes);
+        }
+    }
 }

@@ -59,6 +59,7 @@ pub(crate) type Reader = Box<dyn Fn() -> Result<Batches> + Send + Sync>;
 /// What a format reports about a file.
 pub(crate) struct Survey {
     pub(crate) columns: Vec<Column>,
+    pub(crate) guesses: Vec<Column>,
     pub(crate) label: Option<String>,
     pub(crate) rows: u64,
     pub(crate) reader: Reader,
@@ -68,6 +69,8 @@ pub(crate) struct Survey {
 pub struct Source {
     /// The columns, with their labels.
     pub columns: Vec<Column>,
+    /// The columns whose types were inferred. One that has no value has the type NULL here.
+    pub guesses: Vec<Column>,
     /// The label of the whole dataset.
     pub label: Option<String>,
     /// What the user should know about how the file was read.
@@ -102,7 +105,7 @@ impl Source {
             )? {
                 Format::Csv => csv::survey(&input, b',', request, &mut notes),
                 Format::Tsv => csv::survey(&input, b'\t', request, &mut notes),
-                Format::Parquet => parquet::survey(&input),
+                Format::Parquet => parquet::survey(&input, request.forced),
                 Format::Xpt => xpt::survey(&input, request.options, &mut notes),
                 Format::Sas7bdat => sas7bdat::survey(&input, request.options, &mut notes),
                 Format::Excel => excel::survey(&input, request, &mut notes),
@@ -110,19 +113,25 @@ impl Source {
                     json::survey(&input, false, request, &mut notes)
                 }
                 Format::JsonLines => json::survey(&input, true, request, &mut notes),
-                Format::Arrow => ipc::survey(&input),
+                Format::Arrow => ipc::survey(&input, request.forced),
             }?;
             if survey.columns.len() > limits::COLUMNS {
                 return Err(limits::too_wide());
             }
-            let Survey { columns, label, rows, reader } = adjust::to_request(survey, request)?;
+            let Survey { columns, guesses, label, rows, reader } =
+                adjust::to_request(survey, request)?;
             let notes = notes.iter().map(|note| format!("{name}: {note}")).collect();
-            Ok(Self { columns, label, notes, name: name.clone(), rows, input, reader })
+            Ok(Self { columns, guesses, label, notes, name: name.clone(), rows, input, reader })
         })
     }
 
     /// The names of a workbook's sheets or of a transport file's datasets. Other files have none.
-    pub fn members(path: &Path, copy: Option<TempPath>, request: &Request) -> Result<Vec<String>> {
+    pub fn members(
+        path: &Path,
+        copy: Option<TempPath>,
+        request: &Request,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<String>> {
         guarded(&shown(path), || {
             let input = Input::new(path, copy, request)?;
             match Format::for_reading(
@@ -132,7 +141,7 @@ impl Source {
                 &mut Vec::new(),
             )? {
                 Format::Xpt => xpt::members(&input),
-                Format::Excel => excel::members(&input, request.options),
+                Format::Excel => excel::members(&input, request.options, notes),
                 _ => Ok(Vec::new()),
             }
         })

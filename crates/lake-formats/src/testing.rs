@@ -6,6 +6,12 @@ use lake_spec::{Result, Value};
 
 use crate::{FileWriter, Heading, ReadOptions, Request, Source, WriteOptions, rows};
 
+/// The same 100 made-up rows, as ReadStat writes them without and with compression.
+pub(crate) const SAS7BDAT: [&[u8]; 2] = [
+    include_bytes!("../fixtures/plain.sas7bdat"),
+    include_bytes!("../fixtures/compressed.sas7bdat"),
+];
+
 pub(crate) fn values(
     name: &str,
     bytes: &[u8],

@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use lake_engine::{
-    AddFilesOptions, Format, ImportMode, Imported, Session, TableName, Transaction, text,
+    AddFilesOptions, Format, ImportMode, Imported, ReadOptions, Session, TableName, Transaction,
+    text,
 };
 
 use super::reading::Reading;
@@ -65,6 +66,7 @@ enum Mode {
 struct Load {
     path: PathBuf,
     member: Option<String>,
+    options: ReadOptions,
     table: TableName,
     mode: ImportMode,
 }
@@ -88,9 +90,7 @@ impl Load {
                 .add_data_file(&self.path, &self.table, self.mode, &options)
                 .await?);
         }
-        let mut options = args.reading.options();
-        options.member = self.member.clone().or(options.member);
-        Ok(transaction.import(&self.path, &self.table, self.mode, &options).await?)
+        Ok(transaction.import(&self.path, &self.table, self.mode, &self.options).await?)
     }
 }
 
@@ -133,8 +133,15 @@ async fn parts(session: &Session, args: &Args) -> Result<Vec<(PathBuf, Option<St
     let mut parts = Vec::new();
     for pattern in &args.files {
         for path in session.find_files(pattern).await? {
+            if parts.iter().any(|(earlier, _)| *earlier == path) {
+                return Err(Failure::usage(format!("{} is named twice", text::shown(&path))));
+            }
             let members = match args.all_members {
-                true => session.file_members(&path, &args.reading.options()).await?,
+                true => {
+                    let members = session.file_members(&path, &args.reading.options()).await?;
+                    tell_notes(&members.notes);
+                    members.names
+                }
                 false => Vec::new(),
             };
             parts.extend(members.is_empty().then(|| (path.clone(), None)));
@@ -150,7 +157,9 @@ async fn plan(session: &Session, args: &Args) -> Result<Vec<Load>> {
         let name = member.clone().unwrap_or_else(|| Format::file_stem(text::shown(&path).as_ref()));
         let by_name = || TableName::new(&args.schema, name.to_lowercase());
         let table = args.into.as_ref().map_or_else(by_name, TableName::from);
-        let mut load = Load { path, member, table, mode: ImportMode::Append };
+        let mut options = args.reading.options();
+        options.member = member.clone().or(options.member);
+        let mut load = Load { path, member, options, table, mode: ImportMode::Append };
         match (args.mode, plan.iter().find(|earlier| earlier.table == load.table)) {
             (Mode::Create, None) => load.mode = ImportMode::Create,
             (Mode::Replace, None) => load.mode = ImportMode::Replace,
@@ -166,6 +175,15 @@ async fn plan(session: &Session, args: &Args) -> Result<Vec<Load>> {
             _ => {}
         }
         plan.push(load);
+    }
+    // The first file makes the table, which must hold the values of the others too.
+    if plan.len() > 1 && args.into.is_some() && !args.in_place && plan[0].mode != ImportMode::Append
+    {
+        let files = plan.iter().map(|load| (load.path.clone(), load.options.clone())).collect();
+        for (name, of) in session.common_types(files).await? {
+            tell_notes(&[format!("column {name} is {of}, to hold the values of all the files")]);
+            plan[0].options.types.push((name, of));
+        }
     }
     Ok(plan)
 }

@@ -5,7 +5,7 @@ use lake_engine::{Format, ReadOptions};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading files (each is found from the file if it is left out)")]
 pub(super) struct Reading {
-    /// csv, tsv, xlsx, json, jsonl, xpt, sas7bdat, parquet or arrow
+    /// csv, tsv, xlsx, json, jsonl, dataset-json, xpt, sas7bdat, parquet or arrow
     #[arg(long, value_name = "FORMAT", value_parser = file_format)]
     file_format: Option<Format>,
 

@@ -93,6 +93,9 @@ pub(super) async fn create_table_as(
     definitions::check_names(names.len(), planned.columns.len())?;
     planned.rename(names);
     make_names_distinct(&mut planned.columns);
+    for column in &mut planned.columns {
+        column.attributes = column.attributes.as_ref().and_then(|own| own.inherited());
+    }
     // The format lets a drop pass an insert, whose rows the replacement would then lack.
     let is_read = |old: &_| {
         planned

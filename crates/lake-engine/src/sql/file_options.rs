@@ -41,9 +41,9 @@ pub(super) fn read_options(format: Format, args: &mut Arguments) -> Result<(Stri
     }
     if matches!(format, Format::Csv | Format::Excel | Format::Json | Format::JsonLines) {
         options.all_text = is_set(args, &["all_text", "all_varchar"])?;
+        options.header = option(args, &["header"], flag)?;
     }
     if matches!(format, Format::Csv | Format::Excel) {
-        options.header = option(args, &["header"], flag)?;
         options.names = texts(args, &["names", "column_names"])?;
         options.skip = option(args, &["skip"], |text| text.parse().ok())?;
         options.skip_footer = option(args, &["skip_footer"], |text| text.parse().ok())?;

@@ -11,10 +11,10 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::streaming::PartitionStream;
 use lake_formats::Source;
 use lake_spec::arrow::schema;
-use lake_spec::{Column, fold};
+use lake_spec::{Column, fold, sql_name};
 use parking_lot::Mutex;
 
-use crate::file_gate::FileGate;
+use crate::file_gate::{FileGate, common_types};
 use crate::{Error, ReadOptions, Result, Rows};
 
 /// The files that one statement has opened, so that each is looked over once.
@@ -44,24 +44,32 @@ impl Files {
     }
 
     fn open(&self, pattern: &str, options: &ReadOptions) -> Result<Vec<Arc<Source>>> {
-        let mut sources: Vec<Arc<Source>> = Vec::new();
-        for path in self.gate.find(pattern)? {
-            self.has_read_pipe.fetch_or(crate::storage::is_pipe(&path), Ordering::Relaxed);
-            let first = sources.first().map_or(&[][..], |first| &first.columns);
-            let source = self.gate.open(&path, options, first)?;
-            let shape = |columns: &[Column]| {
-                columns.iter().map(|c| (fold(&c.name), c.sql_type())).collect::<Vec<_>>()
+        let paths = self.gate.find(pattern)?;
+        let has_pipe = paths.iter().any(|path| crate::storage::is_pipe(path));
+        self.has_read_pipe.fetch_or(has_pipe, Ordering::Relaxed);
+        let open_all = |options| {
+            paths.iter().map(|path| self.gate.open(path, options, &[])).collect::<Result<Vec<_>>>()
+        };
+        let (mut sources, mut agreed) = (open_all(options)?, options.clone());
+        agreed.types.extend(common_types(sources.iter().flat_map(|source| &source.guesses)));
+        if agreed != *options && !has_pipe {
+            sources = open_all(&agreed)?;
+            let note = |(name, of): &(String, String)| {
+                format!("column {} is {of}, to hold the values of all the files", sql_name(name))
             };
-            if !first.is_empty() && shape(first) != shape(&source.columns) {
-                return Err(Error::invalid(format!(
-                    "{} has other columns than the first file of {pattern}",
-                    path.display()
-                ))
-                .with_hint("read them apart, and join them with UNION ALL BY NAME"));
-            }
-            sources.push(Arc::new(source));
+            sources[0].notes.extend(agreed.types[options.types.len()..].iter().map(note));
         }
-        Ok(sources)
+        let shape = |source: &Source| {
+            source.columns.iter().map(|c| (fold(&c.name), c.sql_type())).collect::<Vec<_>>()
+        };
+        match sources.iter().find(|source| shape(source) != shape(&sources[0])) {
+            Some(other) => Err(Error::invalid(format!(
+                "{} has other columns than the first file of {pattern}",
+                other.name()
+            ))
+            .with_hint("read them apart, and join them with UNION ALL BY NAME")),
+            None => Ok(sources.into_iter().map(Arc::new).collect()),
+        }
     }
 }
 

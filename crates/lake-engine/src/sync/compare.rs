@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lake_catalog::{Delivery, Step, Table};
 use lake_formats::Source;
 use lake_spec::arrow::schema;
-use lake_spec::{Sha256, SnapshotId, same_name};
+use lake_spec::{Column, Sha256, SnapshotId, same_name};
 use serde_json::json;
 
 use crate::lineage::{Ledger, Recorded};
@@ -118,6 +118,16 @@ pub(super) fn new_labels<'a>(table: &Table, source: &'a Source) -> Vec<(Option<&
     own.map(|label| (None, label)).into_iter().chain(of_columns).collect()
 }
 
+/// A column for which the file declares another format or length than its table has.
+pub(super) fn with_new_formats<'a>(table: &Table, source: &'a Source) -> Option<&'a Column> {
+    source.columns.iter().filter(|column| column.attributes.is_some()).find(|column| {
+        table
+            .columns
+            .iter()
+            .any(|old| same_name(&old.name, &column.name) && old.attributes != column.attributes)
+    })
+}
+
 /// Whether a replace would leave a table as it is.
 pub(super) async fn has_same(
     scope: &Scope,
@@ -125,7 +135,7 @@ pub(super) async fn has_same(
     table: &Arc<Table>,
     source: Source,
 ) -> Result<bool> {
-    if !new_labels(table, &source).is_empty() {
+    if !new_labels(table, &source).is_empty() || with_new_formats(table, &source).is_some() {
         return Ok(false);
     }
     let name = scope.name_of(table);

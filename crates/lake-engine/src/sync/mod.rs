@@ -332,6 +332,7 @@ impl Transaction {
                 .with_hint("change the table's columns first with ALTER TABLE, or sync this file without a key"));
         }
         let applied = self.apply_file_as(KIND, table.clone(), &file.path, read, apply).await?;
+        notes.extend(compare::with_new_formats(old, source).map(|column| format!("{}: the table keeps its formats and lengths, though the file has others, as for {}; a sync without a key takes them", shown(&file.path), sql_name(&column.name))));
         let labels = new_labels(old, source);
         let is_same = applied.counts.changed() == 0 && labels.is_empty();
         (file.status, file.counts) =

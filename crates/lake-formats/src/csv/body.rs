@@ -14,7 +14,6 @@ pub(super) struct Body {
     records: Records,
     /// The header, or else the first row.
     pub(super) first: Record,
-    has_header: bool,
     /// How many fields a row needs.
     width: usize,
     options: ReadOptions,
@@ -25,6 +24,7 @@ pub(super) struct Body {
     /// With one column, the empty lines that are NULLs if a value follows, and those that are.
     blanks: [usize; 2],
     is_after_gap: bool,
+    has_close_rows: bool,
     empty_rows: usize,
     repeated_headers: usize,
     /// The last row, if it may be no data, and what it looks like.
@@ -39,6 +39,9 @@ impl Body {
                 return Err(Error::invalid("the file has no rows and no header"));
             }
         }
+        if records.dialect.has_row_names {
+            first.push_front_empty();
+        }
         let has_header = options.header != Some(false);
         Ok(Self {
             records,
@@ -49,11 +52,11 @@ impl Body {
             },
             ahead: (!has_header).then(|| first.clone()).into_iter().collect(),
             first,
-            has_header,
             options: options.clone(),
             remarks: Vec::new(),
             blanks: [0; 2],
             is_after_gap: false,
+            has_close_rows: false,
             empty_rows: 0,
             repeated_headers: 0,
             suspect: None,
@@ -112,11 +115,14 @@ impl Body {
             self.is_after_gap = true;
             return false;
         }
-        let is_after_gap = std::mem::take(&mut self.is_after_gap) || !self.remarks.is_empty();
+        // A gap sets nothing apart where every row has one before it.
+        let follows_gap = std::mem::take(&mut self.is_after_gap);
+        let is_after_gap = (follows_gap && self.has_close_rows) || !self.remarks.is_empty();
+        self.has_close_rows |= !follows_gap;
         let names = || {
             self.first.filled().map(|(place, name)| (place, name.trim_start_matches('\u{feff}')))
         };
-        if self.has_header
+        if self.options.header.is_none()
             && self.width > 1
             && record
                 .filled()
@@ -132,7 +138,9 @@ impl Body {
         let is_marked = first.starts_with(['#', '*', '(']) || first.contains(": ");
         let is_remark = match record.len() < self.width && !self.options.pad_rows {
             true => {
-                (is_after_gap && !first.starts_with(|c: char| c.is_ascii_digit()))
+                (is_after_gap
+                    && (is_alone || is_marked)
+                    && !first.starts_with(|c: char| c.is_ascii_digit()))
                     || first.starts_with('#')
             }
             false => is_after_gap && is_alone && is_marked,
@@ -165,11 +173,18 @@ impl Body {
             )
         }));
         notes.extend((self.repeated_headers > 0).then(|| {
-            format!("left out {} of the header", count(self.repeated_headers, "repetition"))
+            format!(
+                "left out {} of the header; --header true reads such lines as rows",
+                count(self.repeated_headers, "repetition")
+            )
         }));
         if let Some(first) = self.remarks.first() {
             let text = quoted(first.filled().next().unwrap_or_default().1);
-            notes.push(format!("left out the remarks below the table, from {text} on {place} {} (see --skip-footer)", first.line));
+            notes.push(format!(
+                "left out {} below the table, from {text} on {place} {} (see --skip-footer)",
+                count(self.remarks.len(), "remark"),
+                first.line
+            ));
         }
         if let Some((line, text, looks)) = &self.suspect {
             let footer = 1 + self.remarks.len();

@@ -9,7 +9,7 @@ use super::records::{Record, Records};
 use crate::input::Input;
 use crate::{ReadOptions, text};
 
-const SEPARATORS: [u8; 4] = *b",\t;|";
+const SEPARATORS: [u8; 5] = *b",\t;| ";
 const SAMPLE_RECORDS: usize = 100;
 const SAMPLE_BYTES: usize = 4 << 20;
 
@@ -23,6 +23,8 @@ pub(crate) struct Dialect {
     pub(super) skip: usize,
     /// Whether spaces after a separator are layout, rather than part of the field.
     pub(super) skips_spaces: bool,
+    /// Whether the header has no name for the first field, as R writes a table.
+    pub(super) has_row_names: bool,
     /// For a sheet that is kept as text, its number of columns. What is quoted there is a string.
     pub(super) sheet_width: Option<usize>,
 }
@@ -44,6 +46,7 @@ impl Dialect {
             escape: None,
             skip,
             skips_spaces: false,
+            has_row_names: false,
             sheet_width: Some(width),
         }
     }
@@ -81,7 +84,11 @@ impl Dialect {
         }
         // Values start with an apostrophe often enough, but names do not.
         if options.quote.is_none() && options.header != Some(false) {
-            let single = Self { quote: Some(b'\''), ..this }.with_separator(input, separator)?;
+            let single = Self { quote: Some(b'\''), ..this }.with_separator(
+                input,
+                separator,
+                &mut Vec::new(),
+            )?;
             if single
                 .sample(input)?
                 .first()
@@ -90,11 +97,16 @@ impl Dialect {
                 this.quote = single.quote;
             }
         }
-        this.with_separator(input, separator)
+        this.with_separator(input, separator, notes)
     }
 
-    /// The one given, or else that which splits the most records into one number of fields, the usual one first.
-    fn with_separator(self, input: &Input, given: Option<char>) -> Result<Self> {
+    /// The one given, or else that which splits the most records, and the most into one number of fields.
+    fn with_separator(
+        self,
+        input: &Input,
+        given: Option<char>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
         if let Some(given) = given {
             let separator = ascii(given, "separator")?;
             return if Some(separator) == self.quote {
@@ -103,21 +115,46 @@ impl Dialect {
                 Ok(Self { separator, ..self })
             };
         }
-        let mut best = (0, self);
-        for separator in [self.separator].into_iter().chain(SEPARATORS).chain([b' ']) {
-            let candidate = Self { separator, ..self };
-            let sample = candidate.sample(input)?;
+        let mut ranked = Vec::new();
+        for separator in SEPARATORS {
+            let sample = Self { separator, ..self }.sample(input)?;
             let (count, width) = commonest_width(&sample);
-            // As R writes a table. Without the quotes, it is more likely one column of words.
-            let is_likely = separator != b' '
-                || sample
-                    .first()
-                    .is_some_and(|first| first.len() > 1 && first.fields().all(|field| field.1));
-            if width > 1 && count > best.0 && is_likely {
-                best = (count, candidate);
-            }
+            let is_likely = match (separator, &sample[..]) {
+                // As R writes a table. Without the quotes, it is more likely one column of words.
+                (b' ', [first, ..]) => first.len() > 1 && first.fields().all(|field| field.1),
+                (b',', [first, rows @ ..])
+                    if first.len() == 1 && width == 2 && rows.iter().all(is_one_number) =>
+                {
+                    notes.push(
+                        "its commas were read as decimal marks, in one column (see --separator)"
+                            .into(),
+                    );
+                    return Ok(Self { separator: b'\t', ..self });
+                }
+                _ => true,
+            };
+            let split = sample.iter().filter(|record| record.len() > 1).count();
+            // Among equals, the comma is the most likely to be a part of names and numbers.
+            ranked.extend((width > 1 && is_likely).then_some((
+                (split, count),
+                !b", ".contains(&separator),
+                separator == self.separator,
+                separator,
+            )));
         }
-        Ok(best.1)
+        ranked.sort_unstable();
+        let Some((score, .., separator)) = ranked.pop() else { return Ok(self) };
+        if let Some((.., other)) = ranked
+            .pop()
+            .filter(|next| next.0 == score && next.3 != b' ' && separator != self.separator)
+        {
+            notes.push(format!(
+                "its separator was taken to be {:?}, though {:?} fits too (see --separator)",
+                char::from(separator),
+                char::from(other)
+            ));
+        }
+        Ok(Self { separator, ..self })
     }
 
     /// The records from the start of the table.
@@ -141,6 +178,15 @@ impl Dialect {
     pub(super) fn place(&self) -> &'static str {
         if self.sheet_width.is_some() { "row" } else { "line" }
     }
+}
+
+/// `1,5` or `2`.
+fn is_one_number(record: &Record) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    record.len() <= 2
+        && record.fields().enumerate().all(|(place, (text, is_quoted))| {
+            !is_quoted && is_digits(if place == 0 { text.trim_start_matches('-') } else { text })
+        })
 }
 
 /// How many records have the commonest number of fields, and that number.

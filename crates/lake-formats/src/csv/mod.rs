@@ -14,7 +14,7 @@ use self::body::Body;
 pub(crate) use self::dialect::Dialect;
 use self::records::{Field, QUOTE_HINT, Record};
 pub use self::write::CsvWriter;
-use crate::infer::{Habits, Inference, Mark, Origin, Reading};
+use crate::infer::{Habits, Inference, Mark, Origin, Reading, check_format};
 use crate::input::Input;
 use crate::source::Survey;
 use crate::{Batches, ReadOptions, Request, names, rows};
@@ -37,7 +37,7 @@ pub(crate) fn survey(
     let options = request.options;
     let dialect = Dialect::detect(input, usual, options, notes)?;
     let known = notes.len();
-    let error = match table(input, dialect, request, notes) {
+    let error = match table(input, dialect, &[], request, notes) {
         Err(error)
             if options.escape.is_none()
                 && error.hint.as_ref().is_some_and(|hint| hint.ends_with(QUOTE_HINT)) =>
@@ -50,17 +50,27 @@ pub(crate) fn survey(
     notes.truncate(known);
     let escaped = ReadOptions { escape: Some('\\'), ..options.clone() };
     let dialect = Dialect::detect(input, usual, &escaped, &mut Vec::new())?;
-    table(input, dialect, request, notes).map_err(|_| error)
+    if let Ok(survey) = table(input, dialect, &[], request, notes) {
+        return Ok(survey);
+    }
+    // Many programs put nothing in quotes between tabs.
+    notes.truncate(known);
+    notes.push("its quotes were read as a part of the values (see --quote)".into());
+    let is_likely = dialect.separator == b'\t'
+        && options.quote.is_none()
+        && error.message.contains("after a closing quote");
+    let bare = Some(Dialect { quote: None, escape: None, ..dialect }).filter(|_| is_likely);
+    bare.and_then(|bare| table(input, bare, &[], request, notes).ok()).ok_or(error)
 }
 
-/// `input` has a line for each row, with its strings in quotes.
+/// `input` has a line for each row, with its strings in quotes. `declared` says of each column that it is text.
 pub(crate) fn survey_sheet(
     input: &Input,
-    width: usize,
+    declared: &[bool],
     request: &Request,
     notes: &mut Vec<String>,
 ) -> Result<Survey> {
-    table(input, Dialect::of_sheet(width, request.options), request, notes)
+    table(input, Dialect::of_sheet(declared.len(), request.options), declared, request, notes)
 }
 
 fn habits(dialect: &Dialect, options: &ReadOptions) -> Result<Habits> {
@@ -69,10 +79,7 @@ fn habits(dialect: &Dialect, options: &ReadOptions) -> Result<Habits> {
         ',' => Ok(Mark::Comma),
         _ => Err(Error::invalid(format!("the decimal mark is . or , and not {mark}"))),
     });
-    if let Some(format) = options.date_format.as_ref().filter(|format| !format.contains('%')) {
-        return Err(Error::invalid(format!("{format} is no date format"))
-            .hint("write it as for strptime, such as %d/%m/%Y"));
-    }
+    options.date_format.as_deref().map(check_format).transpose()?;
     Ok(Habits {
         mark: mark.transpose()?,
         date_format: options.date_format.as_deref().map(Into::into),
@@ -84,6 +91,7 @@ fn habits(dialect: &Dialect, options: &ReadOptions) -> Result<Habits> {
 fn table(
     input: &Input,
     mut dialect: Dialect,
+    declared: &[bool],
     request: &Request,
     notes: &mut Vec<String>,
 ) -> Result<Survey> {
@@ -99,6 +107,8 @@ fn table(
             habits.place, header.line
         ));
     }
+    dialect.has_row_names =
+        has_header && !is_sheet && below_titles.is_none() && header::lacks_first_name(&sample);
     // `a, b, c`: if even the header is written so, the spaces are no data.
     if let Some(header) =
         below_titles.or(sample.first()).filter(|header| has_header && !is_sheet && header.len() > 1)
@@ -147,10 +157,22 @@ fn table(
     }
     let (proven, mut readings, mut columns) =
         (Inference::proven_marks(&inferences), vec![None; first.len()], Vec::new());
+    let mut guesses = Vec::new();
     for (name, place) in names.iter().zip(places) {
         let settled = request.settled(name).map(|column| (column, request.is_forced(name)));
+        // Numbers and dates are often typed or pasted into a sheet as strings.
+        let is_retyped = settled.is_none()
+            && declared.get(place) == Some(&false)
+            && inferences[place].doubt_strings();
         let (column, reading) =
             inferences[place].finish(name, settled, (&habits, &proven), notes)?;
+        if is_retyped && column.column_type.is_numeric() {
+            notes.push(format!(
+                "column {0} has numbers that are stored as text; --types {0}=VARCHAR keeps them so",
+                sql_name(name)
+            ));
+        }
+        guesses.extend(request.settled(name).is_none().then(|| inferences[place].guess(&column)));
         readings[place] = Some(reading);
         columns.push(column);
     }
@@ -161,7 +183,13 @@ fn table(
         readings,
         columns: columns.clone(),
     });
-    Ok(Survey { columns, label: None, rows, reader: Box::new(move || batches(Arc::clone(&table))) })
+    Ok(Survey {
+        columns,
+        guesses,
+        label: None,
+        rows,
+        reader: Box::new(move || batches(Arc::clone(&table))),
+    })
 }
 
 /// `None` for NULL.
@@ -207,7 +235,14 @@ fn column_names(
         None if options.header == Some(false) => (*place, format!("column{nth}")),
         None => (*place, names::tidy(header[*place].0)),
     });
-    Ok(names::distinct(&given.collect::<Vec<_>>(), notes))
+    let given: Vec<_> = given.collect();
+    if given.iter().skip(1).any(|own| own.1.is_empty()) {
+        notes.push(
+            "if the names of the columns are further down, --skip leaves out what is above them"
+                .into(),
+        );
+    }
+    Ok(names::distinct(&given, notes))
 }
 
 fn batches(table: Arc<Table>) -> Result<Batches> {

@@ -11,7 +11,7 @@ use super::Dialect;
 use crate::{limits, text};
 
 /// DOS ends a text file with it.
-const END_MARK: &[u8] = b"\x1a";
+const END_MARK: u8 = 0x1a;
 
 /// One row of fields.
 #[derive(Debug, Clone, Default)]
@@ -52,6 +52,10 @@ impl Record {
         self.text.trim().is_empty() && self.ends.iter().all(|end| !end.1)
     }
 
+    pub(super) fn push_front_empty(&mut self) {
+        self.ends.insert(0, (0, false));
+    }
+
     pub(super) fn pad(&mut self, width: usize) {
         if self.len() < width {
             self.ends.resize(width, (self.text.len(), false));
@@ -73,13 +77,12 @@ enum Place {
 
 pub(super) struct Records {
     input: Box<dyn BufRead + Send>,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     line: usize,
     after_return: bool,
 }
 
-pub(super) const QUOTE_HINT: &str =
-    "within quotes, write a quote as two; or say how quotes are meant with --quote or --escape";
+pub(super) const QUOTE_HINT: &str = "within quotes, write a quote as two; or say how quotes are meant with --escape or --quote, where '' is none";
 
 impl Records {
     /// `input` is UTF-8.
@@ -121,8 +124,15 @@ impl Records {
                     ))
                     .hint(format!("the file may be cut short; else, {QUOTE_HINT}")));
                 }
+                if place == Place::Bare
+                    && bytes.last() == Some(&END_MARK)
+                    && record.ends.last().is_none_or(|end| end.0 < bytes.len())
+                {
+                    bytes.pop();
+                }
                 if record.ends.is_empty()
-                    && (bytes == END_MARK || (bytes.is_empty() && place == Place::FieldStart))
+                    && bytes.is_empty()
+                    && matches!(place, Place::FieldStart | Place::Bare)
                 {
                     return Ok(false);
                 }

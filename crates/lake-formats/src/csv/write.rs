@@ -60,7 +60,7 @@ impl<W: Write> CsvWriter<W> {
             }
             match field {
                 Some(text)
-                    if text.is_empty()
+                    if text.trim().is_empty()
                         || text.contains([self.separator, '"', '\n', '\r'])
                         || text.contains(others) =>
                 {

@@ -4,6 +4,7 @@ mod cells;
 mod package;
 mod write;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 
@@ -127,31 +128,63 @@ impl Workbook {
     }
 
     /// The sheets that are shown and hold anything.
-    fn tables(&mut self) -> Result<Vec<String>> {
+    fn tables(&mut self, notes: &mut Vec<String>) -> Result<Vec<String>> {
         let mut sheets = self.sheets.sheets_metadata().to_vec();
         if sheets.len() > 1 && self.labels()?.is_some() {
             sheets.pop();
         }
-        let mut names = Vec::new();
-        for sheet in sheets.into_iter().filter(|sheet| {
-            sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible
-        }) {
-            self.each_cell(&sheet.name, |_, _| Ok((names.push(sheet.name.clone()), false).1))?;
+        let (mut names, mut hidden) = (Vec::new(), Vec::new());
+        for sheet in sheets.into_iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
+            let list =
+                if sheet.visible == SheetVisible::Visible { &mut names } else { &mut hidden };
+            self.each_cell(&sheet.name, |_, _| Ok((list.push(sheet.name.clone()), false).1))?;
         }
+        notes.extend(
+            (!hidden.is_empty())
+                .then(|| format!("left out what is hidden: {} (see --sheet)", hidden.join(", "))),
+        );
         Ok(names)
     }
 
-    fn choose(&mut self, wanted: Option<&str>) -> Result<String> {
+    /// Whether two of its rows have two cells, as a cover or a page of remarks has not.
+    fn has_grid(&mut self, sheet: &str) -> Result<bool> {
+        let (mut last, mut rows) = (None, BTreeSet::new());
+        self.each_cell(sheet, |(row, _), _| {
+            rows.extend(last.replace(row).filter(|last| *last == row));
+            Ok(rows.len() < 2)
+        })?;
+        Ok(rows.len() == 2)
+    }
+
+    /// The one sheet that can be meant.
+    fn only_table(&mut self, notes: &mut Vec<String>) -> Result<String> {
+        let names = self.tables(notes)?;
+        let (mut grids, mut others) = (Vec::new(), Vec::new());
+        for name in &names {
+            if names.len() == 1 || self.has_grid(name)? { &mut grids } else { &mut others }
+                .push(name.clone());
+        }
+        match grids.pop().filter(|_| grids.is_empty()) {
+            Some(only) => {
+                notes.extend((!others.is_empty()).then(|| {
+                    format!(
+                        "read the sheet {only}, and left out {} (see --sheet)",
+                        others.join(", ")
+                    )
+                }));
+                Ok(only)
+            }
+            None if names.is_empty() => Err(Error::invalid("its sheets are empty or hidden").hint(
+                format!("name a hidden one with --sheet: {}", self.sheets.sheet_names().join(", ")),
+            )),
+            None => Err(Error::invalid(format!("it has the sheets {}", names.join(", ")))
+                .hint("choose one with --sheet, or import each with --all-sheets")),
+        }
+    }
+
+    fn choose(&mut self, wanted: Option<&str>, notes: &mut Vec<String>) -> Result<String> {
+        let Some(wanted) = wanted else { return self.only_table(notes) };
         let all = self.sheets.sheet_names();
-        let Some(wanted) = wanted else {
-            return match &self.tables()?[..] {
-                [only] => Ok(only.clone()),
-                [] => Err(Error::invalid("its sheets are empty or hidden")
-                    .hint(format!("name a hidden one with --sheet: {}", all.join(", ")))),
-                names => Err(Error::invalid(format!("it has the sheets {}", names.join(", ")))
-                    .hint("choose one with --sheet, or import each with --all-sheets")),
-            };
-        };
         let by_number = || all.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
         let found = all
             .iter()
@@ -163,10 +196,10 @@ impl Workbook {
         })
     }
 
-    /// Writes a line for each row, and returns the number of columns.
-    fn copy(&mut self, sheet: &str, output: &mut impl Write) -> Result<usize> {
-        let (mut next, mut width) = ((0, 0), 1);
-        self.each_cell(sheet, |place, Cell { text, is_string }| {
+    /// Writes a line for each row, and says of each column whether it is declared to be text.
+    fn copy(&mut self, sheet: &str, output: &mut impl Write) -> Result<Vec<bool>> {
+        let (mut next, mut declared) = ((0, 0), vec![false]);
+        self.each_cell(sheet, |place, Cell { text, is_string, is_declared }| {
             if place < next || place.0 >= MOST_ROWS || place.1 as usize >= limits::COLUMNS {
                 return Err(damaged(format!("cell {} is out of place", address(place))));
             }
@@ -182,11 +215,13 @@ impl Workbook {
                 true => write!(output, "\"{}\"", text.replace('"', "\"\""))?,
                 false => output.write_all(text.as_bytes())?,
             }
-            (next, width) = ((place.0, place.1 + 1), width.max(place.1 as usize + 1));
+            next = (place.0, place.1 + 1);
+            declared.resize(declared.len().max(next.1 as usize), false);
+            declared[place.1 as usize] |= is_declared;
             Ok(true)
         })?;
         output.flush()?;
-        Ok(width)
+        Ok(declared)
     }
 
     /// What shows in a spreadsheet, and is NULL here.
@@ -213,23 +248,27 @@ impl Workbook {
     }
 }
 
-pub(crate) fn members(input: &Input, options: &ReadOptions) -> Result<Vec<String>> {
-    Workbook::open(input, options)?.tables()
+pub(crate) fn members(
+    input: &Input,
+    options: &ReadOptions,
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    Workbook::open(input, options)?.tables(notes)
 }
 
 pub(crate) fn survey(input: &Input, request: &Request, notes: &mut Vec<String>) -> Result<Survey> {
     let mut workbook = Workbook::open(input, request.options)?;
-    let sheet = workbook.choose(request.options.member.as_deref())?;
+    let sheet = workbook.choose(request.options.member.as_deref(), notes)?;
     let in_sheet = |error: Error| error.context(format!("sheet {sheet}"));
     let (file, copy) = tempfile::NamedTempFile::new()?.into_parts();
-    let width =
+    let declared =
         workbook.copy(&sheet, &mut BufWriter::with_capacity(1 << 16, file)).map_err(in_sheet)?;
     workbook.explain_gaps(&sheet, notes)?;
     let labels = workbook.labels()?.unwrap_or_default();
     drop(workbook);
 
     let mut survey =
-        csv::survey_sheet(&input.beside(copy), width, request, notes).map_err(in_sheet)?;
+        csv::survey_sheet(&input.beside(copy), &declared, request, notes).map_err(in_sheet)?;
     for [_, column, label] in
         labels.into_iter().skip(1).filter(|row| row[0] == sheet && !row[2].is_empty())
     {
@@ -241,3 +280,6 @@ pub(crate) fn survey(input: &Input, request: &Request, notes: &mut Vec<String>) 
     }
     Ok(survey)
 }
+
+#[cfg(test)]
+mod tests;

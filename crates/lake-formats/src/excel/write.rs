@@ -29,6 +29,8 @@ pub(crate) struct ExcelWriter {
     widths: Vec<usize>,
     /// For dates, timestamps, times, and the latter two with milliseconds.
     formats: [Format; 5],
+    /// It keeps `007` and `=1` text when a cell is edited, and when the sheet is read again.
+    text_format: Format,
     /// How many numbers and dates were written as text.
     as_text: u64,
     notes: Vec<String>,
@@ -93,6 +95,7 @@ impl ExcelWriter {
             row: 0,
             widths: Vec::new(),
             formats,
+            text_format: Format::new().set_num_format("@"),
             as_text: 0,
             notes: Vec::new(),
         };
@@ -185,8 +188,11 @@ impl ExcelWriter {
                     sheet.write_number_with_format(self.row, place, number, &self.formats[format])
                 }
                 // As a string it is no formula, whatever it starts with.
+                (_, None) if !is_typed => {
+                    sheet.write_string_with_format(self.row, place, text, &self.text_format)
+                }
                 (_, None) => {
-                    self.as_text += u64::from(is_typed);
+                    self.as_text += 1;
                     sheet.write_string(
                         self.row,
                         place,

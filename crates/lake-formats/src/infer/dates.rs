@@ -1,7 +1,8 @@
 //! Dates and times as people write them.
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime};
-use lake_spec::{ColumnType, Value};
+use chrono::Datelike;
+use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
+use lake_spec::{ColumnType, Error, Result, Value};
 
 /// Of the first two numbers in `01/02/2024`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -12,6 +13,8 @@ pub(crate) enum Order {
 }
 
 pub(super) const ORDERS: [Order; 2] = [Order::DayFirst, Order::MonthFirst];
+/// An earlier one counts only in the strict form of ISO.
+const FIRST_YEAR: &str = "1582";
 const MONTHS: &str =
     "january february march april may june july august september october november december";
 
@@ -31,9 +34,10 @@ pub(crate) fn iso_type(text: &str) -> Option<ColumnType> {
     {
         return Some(ColumnType::Time);
     }
-    // `70115-1-2` is more likely a subject than a day.
-    (matches!(text.as_bytes().get(4), Some(b'-' | b'/')) && fits(ColumnType::TIMESTAMP)).then(
-        || match text.split_once(':') {
+    // `70115-1-2` and `1001-1-2` are more likely subjects than days.
+    let is_day = text >= FIRST_YEAR || (text.len() >= 10 && text.as_bytes()[7] == b'-');
+    (is_day && matches!(text.as_bytes().get(4), Some(b'-' | b'/')) && fits(ColumnType::TIMESTAMP))
+        .then(|| match text.split_once(':') {
             None => ColumnType::Date,
             Some((_, rest))
                 if rest.contains(|c: char| !c.is_ascii_digit() && c != ':' && c != '.') =>
@@ -41,8 +45,7 @@ pub(crate) fn iso_type(text: &str) -> Option<ColumnType> {
                 ColumnType::TimestampTz
             }
             Some(_) => ColumnType::TIMESTAMP,
-        },
-    )
+        })
 }
 
 /// Takes a run of digits, or else of letters.
@@ -124,19 +127,49 @@ fn clock(rest: &str) -> Option<String> {
     Some(format!(" {hours:02}:{rest}"))
 }
 
+/// A format that reads a date with a short year, though it may not be the one that is meant.
+pub(super) fn likely_format(mut text: &str) -> String {
+    let (_, between, middle) = (part(&mut text), gap(&mut text), part(&mut text));
+    let own = if middle.and_then(month).is_some() { "%b" } else { "%m" };
+    format!("%d{between}{own}{between}%y")
+}
+
+/// Fails for what is no format, and for one that would lose a part of what it reads.
+pub(crate) fn check_format(format: &str) -> Result<()> {
+    let has = |parts: &[&str]| parts.iter().any(|part| format.contains(part));
+    if !format.contains('%') || StrftimeItems::new(format).parse().is_err() {
+        return Err(Error::invalid(format!("{format} is no date format"))
+            .hint("write it as for strptime, such as %d/%m/%Y"));
+    }
+    if has(&["%Z"]) || (has(&["%I", "%l"]) && !has(&["%p", "%P"])) {
+        return Err(Error::invalid(format!("{format} does not say exactly what time it is"))
+            .hint("write %H for the hour, or %I with %p; and %z for an offset from UTC"));
+    }
+    Ok(())
+}
+
+fn by_format(text: &str, format: &str) -> Option<String> {
+    let mut parsed = Parsed::new();
+    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+    // `%Y` takes two digits too.
+    let date = parsed.to_naive_date().ok().filter(|date| date.year() >= 1000)?;
+    if parsed.hour_mod_12().is_none() && parsed.minute().is_none() && parsed.offset().is_none() {
+        return Some(format!("{date}{}", clock(rest)?));
+    }
+    parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok().filter(|()| rest.is_empty())?;
+    let offset = parsed.to_fixed_offset().map(|offset| offset.to_string()).unwrap_or_default();
+    Some(format!("{date} {}{offset}", parsed.to_naive_time().ok()?))
+}
+
 /// The same in ISO form, which may yet be no valid date.
 pub(super) fn to_iso(text: &str, order: Order, format: Option<&str>) -> Option<String> {
     if let Some(format) = format {
-        // `%Y` takes two digits too.
-        let is_whole = |date: &NaiveDate| date.year() >= 1000;
-        if let Ok(time) = NaiveDateTime::parse_from_str(text, format) {
-            return is_whole(&time.date()).then(|| time.to_string());
-        }
-        if let Ok((date, rest)) = NaiveDate::parse_and_remainder(text, format) {
-            return Some(format!("{}{}", Some(date).filter(is_whole)?, clock(rest)?));
+        if let Some(iso) = by_format(text, format) {
+            return Some(iso);
         }
     }
-    let (year, month, day, rest) = split(text, order).filter(|found| found.0.len() == 4)?;
+    let (year, month, day, rest) =
+        split(text, order).filter(|found| found.0.len() == 4 && found.0 >= FIRST_YEAR)?;
     // A value that does not follow the given format is not read by another order.
     let is_by_order =
         || ORDERS.map(|order| split(text, order)).windows(2).any(|pair| pair[0] != pair[1]);

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use lake_spec::{Column, ColumnType, Error, Result, Value, sql_name};
 
-pub(crate) use self::dates::iso_type;
 use self::dates::{ORDERS, Order};
-pub(crate) use self::numbers::Mark;
+pub(crate) use self::dates::{check_format, iso_type};
 use self::numbers::{MARKS, Size};
+pub(crate) use self::numbers::{Mark, ungrouped};
 use crate::names::quoted;
 
 /// What R, SAS and spreadsheets write for a missing number.
@@ -68,6 +68,11 @@ pub(crate) struct Inference {
     misfit: Option<Example>,
     /// How many more of the values have a type than are plain text.
     typed_lead: i64,
+    /// Whether any number is spelled otherwise than `1E5`, which may be the name of a well.
+    has_plain_number: bool,
+    /// The first date that rules out an order of day and month.
+    proof: Option<Example>,
+    has_typed_date: bool,
     has_plus: bool,
     has_minus: bool,
     is_spaced: bool,
@@ -108,10 +113,19 @@ impl Inference {
         let (kind, is_doubtful) = self.classify(text.trim(), origin, habits);
         self.typed_lead += if kind == Kind::Text { -1 } else { 1 };
         self.has_untyped_date |= origin != Origin::Typed && kind == Kind::Other(ColumnType::Date);
+        self.has_typed_date |= origin == Origin::Typed && kind == Kind::Other(ColumnType::Date);
+        self.has_plain_number = self.has_plain_number
+            || origin == Origin::Typed
+            || !text.contains(['e', 'E'])
+            || text.contains(['.', ',', '+', '-']);
+        let is_proof =
+            matches!(kind, Kind::Other(_)) && self.ways.iter().any(|way| way.is_ruled_out);
         if !self.kinds.contains(&kind) {
             self.kinds.push(kind);
         }
-        for (slot, is_due) in [(&mut self.first, true), (&mut self.doubt, is_doubtful)] {
+        for (slot, is_due) in
+            [(&mut self.first, true), (&mut self.doubt, is_doubtful), (&mut self.proof, is_proof)]
+        {
             if is_due && slot.is_none() {
                 *slot = example();
             }
@@ -204,6 +218,31 @@ impl Inference {
             .map(|way| MARKS[way])
     }
 
+    /// Lets it have a type though the file calls all its values text, and says whether the file does.
+    pub(crate) fn doubt_strings(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_non_text, true)
+    }
+
+    pub(crate) fn has_numbers(&self) -> bool {
+        self.kinds.contains(&Kind::Number)
+    }
+
+    /// Whether this and its first value are both identifiers such as `007`, of one length.
+    pub(crate) fn starts_with_code_like(&self, text: &str) -> bool {
+        let is_code =
+            |own: &str| own.len() == text.len() && own.bytes().all(|byte| byte.is_ascii_digit());
+        is_code(text) && self.first.as_ref().is_some_and(|first| is_code(&first.1))
+    }
+
+    /// The column as it would be among those of other files.
+    pub(crate) fn guess(&self, column: &Column) -> Column {
+        if self.kinds.is_empty() {
+            Column::new(&column.name, ColumnType::Null)
+        } else {
+            column.clone()
+        }
+    }
+
     /// Whether its values have a type, whichever way they are read.
     pub(crate) fn is_typed(&self) -> bool {
         self.misfit.is_none()
@@ -259,6 +298,15 @@ impl Inference {
             takes_plus: self.has_minus || has_fraction,
             is_forced: settled.as_ref().is_some_and(|settled| settled.1),
         };
+        if let Some((line, value)) =
+            self.proof.as_ref().filter(|_| self.misfit.is_none() && habits.date_format.is_none())
+        {
+            let first = if chosen == 0 { "day" } else { "month" };
+            notes.extend(self.doubt.as_ref().map(|_| {
+                format!("column {shown} has the {first} first, as {value} on {place} {line} shows")
+            }));
+            notes.extend(self.has_typed_date.then(|| format!("column {shown} has dates beside texts such as {value} on {place} {line}; if the spreadsheet made those of such texts, it may have swapped day and month")));
+        }
         let is_unspaced = !self.is_spaced || has_fraction || habits.mark.is_some();
         if let Some((column, _)) = settled {
             return match way {
@@ -281,10 +329,11 @@ impl Inference {
             (Some((line, value)), ..) if self.typed_lead > 0 || (self.typed_lead == 0 && *line > self.first.as_ref().map_or(0, |first| first.0)) => stays_text(format!("of {} on {place} {line}", quoted(value))),
             (Some(_), ..) | (.., [] | [Kind::NotFinite]) => ColumnType::Varchar,
             (_, Err(((line, _), why, how)), _) => stays_text(format!("on {place} {line} {why}; say which with {how}")),
-            (.., [Kind::ShortYear]) => stays_text(format!("the year in {} on {place} {line} has two digits; say how to read it, as in --date-format %d/%m/%y", quoted(&first))),
+            (.., [Kind::ShortYear]) => stays_text(format!("the year in {} on {place} {line} has two digits; say how to read it, as in --date-format {}", quoted(&first), dates::likely_format(&first))),
             (.., [Kind::Amount]) => stays_text(format!("a number would lose the unit of {} on {place} {line}", quoted(&first))),
             (.., [Kind::Other(only)]) => only.clone(),
             (.., [Kind::Other(_), ..]) => ColumnType::TIMESTAMP,
+            _ if !self.has_plain_number => stays_text(format!("{} on {place} {line} may be a name; --types {shown}=DOUBLE says that it is a number", quoted(&first))),
             _ if self.has_plus && !reading.takes_plus => ColumnType::Varchar,
             _ if !is_unspaced => stays_text("its blanks may or may not stand between thousands; --decimal . or --decimal , says that they do".into()),
             (.., [Kind::Number]) if !has_fraction => ColumnType::Int64,

@@ -69,6 +69,11 @@ pub(super) fn read(text: &str, mark: Mark) -> Option<Number<'_>> {
     Some(Number { plain, has_plus, is_spaced: between == Some(' ') })
 }
 
+/// A number with a decimal point, less any commas between its thousands.
+pub(crate) fn ungrouped(text: &str) -> Option<String> {
+    read(text, Mark::Point).map(|number| number.plain.into_owned())
+}
+
 /// What a plain number needs to be held without a change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Size {

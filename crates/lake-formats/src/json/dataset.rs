@@ -6,6 +6,7 @@ use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, s
 
 use super::parser::Json;
 use super::{Document, check_width};
+use crate::infer::ungrouped;
 use crate::names::{count, quoted};
 use crate::rows;
 use crate::source::Survey;
@@ -64,14 +65,7 @@ fn cell_text(cell: &Json, column: &Column) -> Option<String> {
     match column.column_type {
         ColumnType::Varchar => Some(text),
         // A decimal may have commas between its thousands.
-        ColumnType::Decimal { .. }
-            if text
-                .split('.')
-                .next()
-                .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3)) =>
-        {
-            Some(text.replace(',', "")).filter(|text| !text.is_empty())
-        }
+        ColumnType::Decimal { .. } if let Some(plain) = ungrouped(&text) => Some(plain),
         _ => Some(text).filter(|text| !text.is_empty()),
     }
 }
@@ -139,6 +133,7 @@ pub(super) fn survey(document: Document, around: &Json, notes: &mut Vec<String>)
         ))
         .hint("the file may be cut short"));
     }
+    notes.extend(around.get("studyOID").map(|_| "the lake keeps the OIDs of its columns, but not those of the study, the file and the dataset".into()));
     let shared = Arc::new(columns.clone());
     let reader = move || {
         let mut rows = document.rows()?;
@@ -156,5 +151,11 @@ pub(super) fn survey(document: Document, around: &Json, notes: &mut Vec<String>)
             Ok(Some(rows.row_size()))
         }))
     };
-    Ok(Survey { columns, label: text(around, "label"), rows: total, reader: Box::new(reader) })
+    Ok(Survey {
+        columns,
+        guesses: Vec::new(),
+        label: text(around, "label"),
+        rows: total,
+        reader: Box::new(reader),
+    })
 }

@@ -8,6 +8,9 @@ use crate::names::quoted;
 /// Those that make a file Dataset-JSON.
 const DATASET_KEY: &str = "datasetJSONVersion";
 
+/// The column for the keys of rows, where those are more than a count from 0.
+pub(super) const KEY_COLUMN: &str = "_key";
+
 #[derive(Debug, Clone)]
 pub(super) enum Layout {
     /// One value after another, past so many.
@@ -18,8 +21,10 @@ pub(super) enum Layout {
     Under(Vec<String>),
     /// One object has each column, as an array or by the numbers of the rows.
     Columns,
-    /// One object has each row, under its number.
-    Numbered,
+    /// One object has each row under a number, which may be worth keeping.
+    Numbered { has_ids: bool },
+    /// As pandas splits a table: the rows are under `data`, and their names under `index`.
+    Indexed,
 }
 
 /// The layout, and what an object around the rows has beside them.
@@ -49,6 +54,10 @@ enum Sort {
 
 fn is_row_number(key: &str) -> bool {
     !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn are_counted<'a>(keys: impl IntoIterator<Item = &'a String>) -> bool {
+    keys.into_iter().enumerate().all(|(place, key)| *key == place.to_string())
 }
 
 /// Passes over a value. `found` gets the keys that lead to each array of objects in it.
@@ -103,7 +112,8 @@ pub(super) fn outline(
     }
     let (mut around, mut sorts, mut found) = (Vec::new(), Vec::new(), Vec::new());
     while let Some(key) = parser.next_key()? {
-        let is_wanted = [DATASET_KEY, "columns", "label", "records"].contains(&key.as_str());
+        let is_wanted =
+            [DATASET_KEY, "columns", "label", "records", "studyOID"].contains(&key.as_str());
         let is_small = !matches!(parser.peek()?, Some(b'[' | b'{')) || key == "columns";
         if is_wanted && is_small {
             let value = parser.value()?;
@@ -154,7 +164,12 @@ pub(super) fn outline(
         |test: &dyn Fn(&(String, Sort)) -> bool| !sorts.is_empty() && sorts.iter().all(test);
     let chosen = match (member, rows_key) {
         (None, Some(key)) if matches!(around.get("columns"), Some(Json::Array(_))) => {
-            return Ok(Outline { layout: under(key), around });
+            let is_indexed =
+                key == "data" && matches!(sort("index"), Some(Sort::Values(_) | Sort::Arrays));
+            return Ok(Outline {
+                layout: if is_indexed { Layout::Indexed } else { under(key) },
+                around,
+            });
         }
         (Some(member), _) => match shown.iter().position(|path| path == member) {
             Some(place) => found.swap_remove(place),
@@ -170,13 +185,22 @@ pub(super) fn outline(
             return plain(Layout::Columns);
         }
         _ if all_are(&|own| own.1 == Sort::Object && is_row_number(&own.0)) => {
-            return plain(Layout::Numbered);
+            return plain(Layout::Numbered {
+                has_ids: !are_counted(sorts.iter().map(|own| &own.0)),
+            });
         }
         _ if found.len() == 1 => found.swap_remove(0),
         // As pandas writes a table, with a list of its fields.
         _ if shown == ["schema.fields", "data"] => found.swap_remove(1),
         _ if found.len() > 1 => {
             return Err(choice(format!("it has rows under several keys: {}", shown.join(", "))));
+        }
+        // A page of no results.
+        _ if let Some(key) = ["data", "rows", "items", "results"]
+            .into_iter()
+            .find(|key| sort(key) == Some(&Sort::Values(0))) =>
+        {
+            vec![key.into()]
         }
         _ if let Some((key, _)) =
             sorts.iter().find(|own| own.1 == Sort::Arrays).filter(|_| sorts.len() == 1) =>
@@ -192,105 +216,4 @@ pub(super) fn outline(
         notes.push(format!("its rows are those under {}, and all else was left out; --member . reads the object as one row", chosen.join(".")));
     }
     plain(Layout::Under(chosen))
-}
-
-/// The rows, one at a time.
-pub(super) struct Rows {
-    parser: Parser,
-    layout: Layout,
-    is_inside: bool,
-    /// For a layout that has to be read whole.
-    held: std::vec::IntoIter<Json>,
-}
-
-impl Rows {
-    pub(super) fn new(mut parser: Parser, layout: &Layout) -> Result<Self> {
-        let changed = || Error::invalid("its rows are not in an array");
-        let mut held = Vec::new();
-        match layout {
-            Layout::Values { skipped } => (0..*skipped).try_for_each(|_| parser.skip())?,
-            Layout::Items => {}
-            Layout::Under(path) => {
-                for key in path {
-                    parser.enter(b'{')?;
-                    while parser.next_key()?.ok_or_else(changed)? != *key {
-                        parser.skip()?;
-                    }
-                }
-                parser.enter(b'[')?.then_some(()).ok_or_else(changed)?;
-            }
-            Layout::Numbered => drop(parser.enter(b'{')?),
-            Layout::Columns => {
-                held = transposed(
-                    parser
-                        .value()
-                        .map_err(|error| error.hint("save it with an object for each row"))?,
-                )
-            }
-        }
-        Ok(Self {
-            parser,
-            is_inside: matches!(layout, Layout::Under(_) | Layout::Numbered),
-            layout: layout.clone(),
-            held: held.into_iter(),
-        })
-    }
-
-    /// About the memory that the last row took, unless all are held anyway.
-    pub(super) fn row_size(&self) -> usize {
-        if matches!(self.layout, Layout::Columns) { 0 } else { self.parser.size }
-    }
-
-    /// A row, with the line on which it starts.
-    pub(super) fn next(&mut self) -> Result<Option<(usize, Json)>> {
-        let parser = &mut self.parser;
-        match self.layout {
-            Layout::Columns => return Ok(self.held.next().map(|row| (1, row))),
-            Layout::Values { .. } => {
-                // Lines that were cut out of an array keep their commas.
-                self.is_inside =
-                    if self.is_inside { parser.has_more()? } else { parser.peek()?.is_some() };
-            }
-            Layout::Under(_) => self.is_inside = self.is_inside && parser.has_next(b']')?,
-            Layout::Numbered => self.is_inside = self.is_inside && parser.next_key()?.is_some(),
-            Layout::Items => loop {
-                self.is_inside = self.is_inside && parser.has_next(b']')?;
-                if self.is_inside || parser.peek()?.is_none() {
-                    break;
-                }
-                self.is_inside = parser.enter(b'[')?;
-                if !self.is_inside {
-                    return Err(Error::invalid(format!(
-                        "line {} goes on after the array of its rows",
-                        parser.line
-                    )));
-                }
-            },
-        }
-        if !self.is_inside {
-            return Ok(None);
-        }
-        parser.peek()?;
-        Ok(Some((parser.line, parser.value()?)))
-    }
-}
-
-fn transposed(columns: Json) -> Vec<Json> {
-    let Json::Object(columns) = columns else { return Vec::new() };
-    let (mut rows, mut places) = (Vec::<Vec<_>>::new(), std::collections::HashMap::new());
-    for (name, column) in columns {
-        let cells = match column {
-            Json::Array(cells) => {
-                cells.into_iter().enumerate().map(|(row, cell)| (row.to_string(), cell)).collect()
-            }
-            Json::Object(cells) => cells,
-            _ => Vec::new(),
-        };
-        for (row, cell) in cells {
-            let place = *places.entry(row).or_insert(rows.len());
-            rows.resize(rows.len().max(place + 1), Vec::new());
-            rows[place].push((name.clone(), cell));
-        }
-    }
-    rows.into_iter().map(Json::Object).collect()
 }

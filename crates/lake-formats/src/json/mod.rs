@@ -4,16 +4,19 @@ mod dataset;
 mod layout;
 mod parser;
 mod shape;
+mod stream;
 mod write;
 
+use std::io::Read;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use lake_spec::{Error, Result};
 
-use self::layout::{Layout, Rows};
+use self::layout::{KEY_COLUMN, Layout};
 use self::parser::{Json, Parser};
 use self::shape::Fields;
+use self::stream::Rows;
 pub(crate) use self::write::{DatasetWriter, JsonWriter};
 use crate::input::Input;
 use crate::names::count;
@@ -28,21 +31,29 @@ struct Document {
 }
 
 impl Document {
+    fn parser(&self, file: impl Read + Send + 'static) -> Parser {
+        Parser::new(text::decoded(file, self.encoding), self.encoding)
+    }
+
+    fn index(&self) -> Result<Rows> {
+        Rows::new(self.parser(self.input.open()?), &Layout::Under(vec!["index".into()]))
+    }
+
+    fn rows_of(&self, parser: Parser) -> Result<Rows> {
+        match self.layout {
+            Layout::Indexed => {
+                Ok(Rows::new(parser, &Layout::Under(vec!["data".into()]))?.with_keys(self.index()?))
+            }
+            _ => Rows::new(parser, &self.layout),
+        }
+    }
+
     fn rows(&self) -> Result<Rows> {
-        Rows::new(
-            Parser::new(text::decoded(self.input.open()?, self.encoding), self.encoding),
-            &self.layout,
-        )
+        self.rows_of(self.parser(self.input.open()?))
     }
 
     fn rows_metered(&self) -> Result<Rows> {
-        Rows::new(
-            Parser::new(
-                text::decoded(self.input.open_metered("Check")?, self.encoding),
-                self.encoding,
-            ),
-            &self.layout,
-        )
+        self.rows_of(self.parser(self.input.open_metered("Check")?))
     }
 }
 
@@ -57,9 +68,16 @@ pub(crate) fn survey(
     let parser =
         Parser::new(text::decoded(input.open_metered("Find the rows")?, encoding), encoding);
     let outline = layout::outline(parser, is_lines, options.member.as_deref(), notes)?;
-    let document = Document { input: input.clone(), encoding, layout: outline.layout.clone() };
+    let mut document = Document { input: input.clone(), encoding, layout: outline.layout.clone() };
     if outline.is_dataset() {
         return dataset::survey(document, &outline.around, notes);
+    }
+
+    if matches!(document.layout, Layout::Indexed) && document.index()?.is_a_count()? {
+        document.layout = Layout::Under(vec!["data".into()]);
+    }
+    if options.date_format.is_some() || options.decimal.is_some() {
+        notes.push("--date-format and --decimal do not apply to JSON".into());
     }
 
     // Rows that are arrays have their names beside them, or in the first.
@@ -67,7 +85,11 @@ pub(crate) fn survey(
     let (mut first, mut skipped) = (rows.next()?, 0);
     let name = |column: &Json| column.get("name").unwrap_or(column).to_text();
     let keys: Vec<String> = match (outline.around.get("columns"), &first) {
-        (Some(Json::Array(columns)), _) => columns.iter().map(name).collect(),
+        (Some(Json::Array(columns)), _) => matches!(document.layout, Layout::Indexed)
+            .then(|| KEY_COLUMN.into())
+            .into_iter()
+            .chain(columns.iter().map(name))
+            .collect(),
         (_, Some((_, Json::Array(cells)))) => {
             let has_header =
                 options.header.unwrap_or(cells.iter().all(|cell| matches!(cell, Json::Text(_))));
@@ -103,7 +125,9 @@ pub(crate) fn survey(
     if fields.is_empty() {
         return Err(Error::invalid("it has no keys, and so no columns"));
     }
-    let (columns, plan) = fields.finish_row(request, notes)?;
+    let (columns, plan) = fields.finish(Some(request), notes)?;
+    let guesses =
+        fields.guesses(&columns).filter(|own| request.settled(&own.name).is_none()).collect();
     let shared = Arc::new((plan, keys, columns.clone()));
     let reader = move || {
         let (mut rows, shared) = (document.rows()?, Arc::clone(&shared));
@@ -118,7 +142,7 @@ pub(crate) fn survey(
             Ok(Some(rows.row_size()))
         }))
     };
-    Ok(Survey { columns, label: None, rows: total, reader: Box::new(reader) })
+    Ok(Survey { columns, guesses, label: None, rows: total, reader: Box::new(reader) })
 }
 
 /// `keys` are those of a row that is an array.

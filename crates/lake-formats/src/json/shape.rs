@@ -87,31 +87,31 @@ impl Fields {
         Ok(())
     }
 
-    /// `settled` gives a column whose type is known, and says whether the user has named that.
+    pub(super) fn guesses(&self, columns: &[Column]) -> impl Iterator<Item = Column> {
+        self.all.iter().zip(columns).map(|((_, shape, _), column)| {
+            match shape.items.is_some() || shape.fields.is_some() {
+                true => column.clone(),
+                false => shape.inference.guess(column),
+            }
+        })
+    }
+
+    /// There is a `request` for the fields of a row, and none for those nested in it.
     pub(super) fn finish(
         &self,
-        settled: &dyn Fn(&str) -> Result<Option<(Column, bool)>>,
+        request: Option<&Request>,
         notes: &mut Vec<String>,
     ) -> Result<(Vec<Column>, Plan)> {
         let given: Vec<_> = self.all.iter().map(|own| names::tidy(&own.0)).enumerate().collect();
         let (mut columns, mut children) = (Vec::new(), Vec::new());
         for (name, (_, shape, _)) in names::distinct(&given, notes).iter().zip(&self.all) {
-            let (column, plan) = shape.finish(name, settled(name)?, notes)?;
+            let settled =
+                request.and_then(|request| Some((request.settled(name)?, request.is_forced(name))));
+            let (column, plan) = shape.finish(name, settled, notes)?;
             columns.push(column);
             children.push(plan);
         }
         Ok((columns, Plan { places: self.places.clone(), children, ..Plan::default() }))
-    }
-
-    pub(super) fn finish_row(
-        &self,
-        request: &Request,
-        notes: &mut Vec<String>,
-    ) -> Result<(Vec<Column>, Plan)> {
-        self.finish(
-            &|name| Ok(request.settled(name).map(|column| (column, request.is_forced(name)))),
-            notes,
-        )
     }
 }
 
@@ -166,7 +166,7 @@ impl Shape {
             (None, None, Some(fields))
                 if self.scalar.is_none() && (1..=MOST_FIELDS).contains(&fields.all.len()) =>
             {
-                let (children, plan) = fields.finish(&|_| Ok(None), notes)?;
+                let (children, plan) = fields.finish(None, notes)?;
                 Ok((Column::nested(name, ColumnType::Struct, children), plan))
             }
             (None, items, fields) if items.is_some() || fields.is_some() => {

@@ -9,6 +9,7 @@ use lake_spec::{Column, ColumnType, Error, Result, Time, Value, sql_name};
 
 use super::parser::{Json, string};
 use crate::output::Sink;
+use crate::sas::suited_format;
 use crate::{Heading, rows};
 
 pub(crate) struct JsonWriter {
@@ -139,9 +140,8 @@ impl DatasetWriter {
                 ("length", length.map(number)),
                 (
                     "displayFormat",
-                    own.format
-                        .as_deref()
-                        .or(usual.filter(|_| own.data_type.is_none()))
+                    suited_format(column)
+                        .or(usual.filter(|_| own.data_type.is_none() || own.format.is_some()))
                         .and_then(text),
                 ),
                 ("keySequence", own.key_sequence.map(|place| number(place.into()))),

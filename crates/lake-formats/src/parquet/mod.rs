@@ -6,7 +6,7 @@ mod layout;
 mod schema;
 
 use arrow::array::RecordBatch;
-use lake_spec::arrow::{LABEL_KEY, Match, cast};
+use lake_spec::arrow::LABEL_KEY;
 use lake_spec::{Column, Error, ErrorKind, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::errors::ParquetError;
@@ -16,6 +16,7 @@ pub(crate) use self::encoder::portable_schema;
 pub use self::encoder::{Encoder, Purpose, properties};
 pub use self::interval::decode_intervals;
 pub use self::layout::Layout;
+use crate::adjust::to_column;
 use crate::input::Input;
 use crate::limits::BATCH_ROWS;
 use crate::source::{Batches, Survey};
@@ -34,7 +35,7 @@ pub fn explain(error: ParquetError, kind: ErrorKind) -> Error {
     }
 }
 
-pub(crate) fn survey(input: &Input) -> Result<Survey> {
+pub(crate) fn survey(input: &Input, forced: &[Column]) -> Result<Survey> {
     let footer =
         ParquetMetaDataReader::new().parse_and_finish(&input.open()?).map_err(|error| {
             Error::invalid(format!("it is not a Parquet file, or it is cut short ({error})"))
@@ -49,11 +50,17 @@ pub(crate) fn survey(input: &Input) -> Result<Survey> {
         .row_groups()
         .iter()
         .fold(0, |rows: u64, group| rows.saturating_add(group.num_rows().unsigned_abs()));
-    let (columns, input) = (layout.columns.clone(), input.clone());
-    Ok(Survey { columns, label, rows, reader: Box::new(move || batches(layout.clone(), &input)) })
+    let (columns, input, forced) = (layout.columns.clone(), input.clone(), forced.to_vec());
+    Ok(Survey {
+        columns,
+        guesses: Vec::new(),
+        label,
+        rows,
+        reader: Box::new(move || batches(layout.clone(), &input, forced.clone())),
+    })
 }
 
-fn batches(layout: Layout, input: &Input) -> Result<Batches> {
+fn batches(layout: Layout, input: &Input, forced: Vec<Column>) -> Result<Batches> {
     let builder =
         ParquetRecordBatchReaderBuilder::new_with_metadata(input.open()?, layout.reader_metadata());
     let batches = builder
@@ -62,9 +69,10 @@ fn batches(layout: Layout, input: &Input) -> Result<Batches> {
         .map_err(|e| explain(e, ErrorKind::InvalidInput))?;
     Ok(Box::new(batches.map(move |batch| {
         let batch = batch?;
-        let arrays = batch.columns().iter().zip(&layout.columns).map(|(array, column)| {
-            cast(&decode_intervals(array, column)?, column, column, Match::Name)
-        });
+        let arrays =
+            batch.columns().iter().zip(&layout.columns).map(|(array, column)| {
+                to_column(&decode_intervals(array, column)?, column, &forced)
+            });
         Ok(RecordBatch::try_new(
             lake_spec::arrow::schema(&layout.columns),
             arrays.collect::<Result<_>>()?,

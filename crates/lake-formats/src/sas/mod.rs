@@ -10,7 +10,9 @@ use encoding_rs::{Encoding, UTF_8};
 use lake_spec::arrow::{schema, to_array};
 use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, sql_name};
 
-pub(crate) use self::number::{Number, from_value, spell_format, split_format, type_of_format};
+pub(crate) use self::number::{
+    Number, from_value, spell_format, split_format, suited_format, type_of_format,
+};
 use crate::ReadOptions;
 use crate::input::Input;
 use crate::limits::{BATCH_BYTES, BATCH_ROWS};
@@ -178,7 +180,7 @@ pub(crate) fn survey(
         let (chunks, shared) = ((shared.0.chunks)()?, Arc::clone(&shared));
         Ok(Box::new(chunks.map(move |chunk| batch(&chunk?, &shared.0, &shared.1, encoding))) as _)
     };
-    Ok(Survey { columns, label, rows, reader: Box::new(reader) })
+    Ok(Survey { columns, guesses: Vec::new(), label, rows, reader: Box::new(reader) })
 }
 
 fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String> {

@@ -1,6 +1,6 @@
 //! SAS numbers: their missing values, and the formats that make dates and times of them.
 
-use lake_spec::{ColumnType, TimeUnit, Value};
+use lake_spec::{Column, ColumnType, TimeUnit, Value};
 
 /// Days from 1960, where SAS counts from, to 1970.
 const EPOCH_DAYS: f64 = 3653.0;
@@ -19,12 +19,15 @@ pub(crate) enum Number {
 pub(crate) fn type_of_format(format: &str) -> ColumnType {
     const DATES: &str = "DATE DAY DOWNAME JULDAY JULIAN MONNAME MONTH MONYY QTR QTRR WEEKDATE WEEKDATX \
         WEEKDAY WEEKU WEEKV WEEKW WORDDATE WORDDATX YEAR YYMON E8601DA B8601DA IS8601DA ND8601DA NLDATE \
-        EURDFDD EURDFDE EURDFMY EURDFWDX EURDFWKX MINGUO NENGO";
+        EURDFDD EURDFDE EURDFMY EURDFWDX EURDFWKX MINGUO NENGO NLDATEW NLDATEL NLDATEM NLDATES \
+        NLDATEMD NLDATEYM NLDATEYQ NLDATEYR NLDATEYW YYWEEKU YYWEEKV YYWEEKW";
     /// These take one more letter, for the separator.
     const SEPARATED_DATES: &str = "DDMMYY MMDDYY YYMMDD MMYY YYMM YYQ YYQR";
     const TIMESTAMPS: &str = "DATETIME DATEAMPM DTDATE DTMONYY DTWKDATX DTYEAR DTYYQC MDYAMPM NLDATM \
-        E8601DT B8601DT IS8601DT E8601DN B8601DN IS8601DN E8601DZ B8601DZ IS8601DZ E8601DX B8601DX EURDFDT";
-    const TIMES: &str = "TIME TIMEAMPM TOD HHMM HOUR MMSS NLTIME E8601TM B8601TM IS8601TM";
+        E8601DT B8601DT IS8601DT E8601DN B8601DN IS8601DN E8601DZ B8601DZ IS8601DZ E8601DX B8601DX EURDFDT \
+        E8601LX B8601LX NLDATML NLDATMM NLDATMS NLDATMAP NLDATMW";
+    const TIMES: &str = "TIME TIMEAMPM TOD HHMM HOUR MMSS NLTIME E8601TM B8601TM IS8601TM \
+        E8601TZ B8601TZ E8601LZ B8601LZ";
     let format = format.to_ascii_uppercase();
     let name = format.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let among = |names: &str, name: &str| names.split_whitespace().any(|known| known == name);
@@ -37,6 +40,20 @@ pub(crate) fn type_of_format(format: &str) -> ColumnType {
         _ if among(TIMES, name) => ColumnType::Time,
         _ => ColumnType::Float64,
     }
+}
+
+/// A column's declared format, unless its type has changed to one that the format would garble.
+pub(crate) fn suited_format(column: &Column) -> Option<&str> {
+    use ColumnType as T;
+    let format = column.attributes.as_ref()?.format.as_deref()?;
+    let suits = match &column.column_type {
+        T::Date => type_of_format(format) == T::Date,
+        T::Timestamp(_) | T::TimestampTz => type_of_format(format) == T::TIMESTAMP,
+        T::Time | T::TimeNs => type_of_format(format) == T::Time,
+        T::Varchar | T::Json | T::Uuid => true,
+        _ => !format.starts_with('$'),
+    };
+    suits.then_some(format)
 }
 
 /// The number as a value of that type, unless that would change it.

@@ -124,14 +124,12 @@ fn member(cursor: &mut Cursor, header: &[u8; RECORD]) -> Result<Member> {
     let count = number(&cursor.header(["NAMESTR", "NAMSTV8"])?[48..58]);
     let count = count.ok_or_else(|| damaged("its number of variables is unreadable"))?;
 
-    let (mut variables, mut places) = (Vec::<Variable>::new(), Vec::new());
+    // The places that the entries state are not those in the rows: SAS copies them from its own layout.
+    let mut variables = Vec::<Variable>::new();
     for _ in 0..count {
         let offset = variables.last().map_or(0, |last| last.bytes.end);
-        let entry = cursor.bytes(entry_size)?;
-        variables.push(variable(&entry, offset, is_v8)?);
-        places.push(short(&entry, 84) << 16 | short(&entry, 86));
+        variables.push(variable(&cursor.bytes(entry_size)?, offset, is_v8)?);
     }
-    move_to(&mut variables, &places);
     cursor.skip_padding()?;
     loop {
         let record = cursor.record()?;
@@ -158,23 +156,6 @@ fn member(cursor: &mut Cursor, header: &[u8; RECORD]) -> Result<Member> {
             }
             _ => return Err(damaged("its OBS header is missing")),
         }
-    }
-}
-
-/// Variables may lie in another order than they are listed in. Places that leave gaps or overlap are a writer's neglect.
-fn move_to(variables: &mut [Variable], places: &[usize]) {
-    let mut spans: Vec<_> =
-        places.iter().zip(&*variables).map(|(place, own)| (*place, own.bytes.len())).collect();
-    spans.sort_unstable();
-    if spans
-        .iter()
-        .try_fold(0, |end, (place, length)| (*place == end).then_some(end + length))
-        .is_some()
-    {
-        variables
-            .iter_mut()
-            .zip(places)
-            .for_each(|(own, place)| own.bytes = *place..place + own.bytes.len());
     }
 }
 

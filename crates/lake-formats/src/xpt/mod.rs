@@ -13,6 +13,7 @@ use self::header::{Member, RECORD, cut_short};
 pub(crate) use self::write::XptWriter;
 use crate::ReadOptions;
 use crate::input::Input;
+use crate::names::count;
 use crate::sas::{self, Chunks, Dataset};
 use crate::source::Survey;
 
@@ -85,19 +86,27 @@ fn count_rows(input: &Input, member: &Member, notes: &mut Vec<String>) -> Result
     let mut tail = vec![0; (length - tail_start) as usize];
     data(input, member, tail_start)?.read_exact(&mut tail)?;
     let blanks = tail.iter().rev().take_while(|byte| **byte == b' ').count() as u64;
-    // Some writers pad with zero bytes, which only what is too short for a row can be taken for.
+    // Some writers pad with zero bytes. They are a number's 0 too, but not how text is blank.
     let zeros = tail.iter().rev().take_while(|byte| **byte == 0).count() as u64;
-    let padding = if zeros >= length % width { blanks.max(length % width) } else { blanks };
+    let (texts, rest) = (member.variables.iter().filter(|own| own.is_text).count(), length % width);
+    let padding = blanks.max(if texts > 0 {
+        zeros
+    } else if zeros >= rest {
+        rest
+    } else {
+        0
+    });
     let (fewest, most) = ((length - padding).div_ceil(width), length / width);
     match member.stated_rows {
         _ if fewest > most => Err(cut_short()),
         Some(stated) if stated > most => Err(cut_short()),
         Some(stated) if stated >= fewest => Ok(stated),
         _ => {
-            if fewest < most && member.variables.iter().all(|variable| variable.is_text) {
-                notes.push(format!(
-                    "the format cannot tell blank rows at the end from padding: {fewest} rows were read, of at most {most}"
-                ));
+            let read = count(fewest, "row");
+            if fewest < most && (zeros > 0 || texts == member.variables.len()) {
+                notes.push(format!("the format cannot tell blank rows at the end from padding: read {read}, of at most {most}"));
+            } else if texts == 0 && rest > 0 && zeros >= rest + width {
+                notes.push(format!("it is padded with zeros, which cannot be told from rows of 0 at its end: read {read}"));
             }
             Ok(fewest)
         }

@@ -77,7 +77,7 @@ fn zero_is_exact_and_missing_codes_are_null() {
 fn only_blanks_inside_the_last_record_can_be_padding() {
     let (source, lines) = read(&file(&[("X", b"", "", 40)], &padded(b"a", 200))).unwrap();
     assert_eq!(lines, ["X VARCHAR", "a", "", "", "", ""]);
-    assert!(source.notes[0].contains("5 rows were read, of at most 6"));
+    assert!(source.notes[0].contains("read 5 rows, of at most 6"));
 
     let row = [&ONE[..], &padded(b"a", 16)].concat();
     let (source, lines) =
@@ -160,4 +160,20 @@ fn a_file_cut_anywhere_but_between_rows_is_refused() {
     for length in (1..whole.len()).filter(|length| *length != no_rows) {
         assert!(read(&whole[..length]).unwrap_err().message.contains("cut short"), "{length}");
     }
+}
+
+#[test]
+fn values_lie_in_the_listed_order_whatever_places_are_stated() {
+    let mut bytes = file(&[("ID", b"", "", 8), ("N", b"", "", 0)], &[*b"SUBJ0001", ONE].concat());
+    // The last byte of the first variable's place, which SAS puts after the numbers.
+    bytes[8 * 80 + 87] = 8;
+    assert_eq!(read(&bytes).unwrap().1[1], "SUBJ0001|1.0");
+}
+
+#[test]
+fn zeros_as_padding_make_no_rows() {
+    let rows = [&ONE[..], b"a   ", &[0; 68]].concat();
+    let (source, lines) = read(&file(&[("N", b"", "", 0), ("T", b"", "", 4)], &rows)).unwrap();
+    assert_eq!(lines[1..], ["1.0|a"]);
+    assert!(source.notes[0].contains("read 1 row, of at most 6"));
 }

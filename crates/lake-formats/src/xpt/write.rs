@@ -12,7 +12,7 @@ use super::header::{HEADER_END, HEADER_START, RECORD};
 use super::ibm;
 use crate::names::{count, quoted};
 use crate::output::Sink;
-use crate::sas::{from_value, split_format, trimmed, type_of_format};
+use crate::sas::{from_value, split_format, suited_format, trimmed};
 use crate::text::named_encoding;
 use crate::{Heading, WriteOptions, rows};
 
@@ -71,7 +71,7 @@ fn encode(text: &str, encoding: &'static Encoding) -> Result<Vec<u8>> {
             quoted(text),
             encoding.name()
         ))
-        .hint("choose another with --encoding, such as utf-8")),
+        .hint("unless one is named, that is the encoding that its columns came in; choose another, as with --encoding utf-8")),
     }
 }
 
@@ -98,12 +98,12 @@ impl Version {
 
 fn variable(column: &Column, encoding: &'static Encoding) -> Result<Variable> {
     use ColumnType as T;
-    let (is_text, usual, needs) = match &column.column_type {
-        T::Varchar | T::Json | T::Uuid => (true, "", None),
-        T::Date => (false, "DATE9.", Some(T::Date)),
-        T::Timestamp(_) | T::TimestampTz => (false, "DATETIME20.", Some(T::TIMESTAMP)),
-        T::Time | T::TimeNs => (false, "TIME8.", Some(T::Time)),
-        of if of.is_numeric() || matches!(of, T::Boolean | T::Null) => (false, "", None),
+    let (is_text, usual) = match &column.column_type {
+        T::Varchar | T::Json | T::Uuid => (true, ""),
+        T::Date => (false, "DATE9."),
+        T::Timestamp(_) | T::TimestampTz => (false, "DATETIME20."),
+        T::Time | T::TimeNs => (false, "TIME8."),
+        of if of.is_numeric() || matches!(of, T::Boolean | T::Null) => (false, ""),
         _ => {
             return Err(Error::invalid(format!(
                 "SAS has no type for column {}, which is {}",
@@ -116,10 +116,7 @@ fn variable(column: &Column, encoding: &'static Encoding) -> Result<Variable> {
     // The column's type may have changed since they were declared.
     let suits = |format: &String| format.starts_with('$') == is_text && format.is_ascii();
     let attributes = column.attributes.as_deref().cloned().unwrap_or_default();
-    let format = attributes
-        .format
-        .filter(suits)
-        .filter(|format| needs.as_ref().is_none_or(|needs| type_of_format(format) == *needs));
+    let format = suited_format(column).map(str::to_owned).filter(suits);
     Ok(Variable {
         name: column.name.clone(),
         label: encode(column.comment.text().unwrap_or_default(), encoding)?,

@@ -332,6 +332,6 @@ pub(super) fn inherit_labels(columns: &mut [Column], sources: &[Source]) {
         let label = namesake.and_then(|other| other.comment.text());
         column.comment = label.map_or(Comment::Unset, |label| Comment::Inherited(label.to_owned()));
         let alike = namesake.filter(|other| other.column_type == column.column_type);
-        column.attributes = alike.and_then(|other| other.attributes.as_ref()?.inherited());
+        column.attributes = alike.and_then(|other| other.attributes.clone());
     }
 }
