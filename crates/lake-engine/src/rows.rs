@@ -8,10 +8,11 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, Record
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 
-use crate::runtime::blocking;
+use crate::runtime::started;
 use crate::{Error, Result};
 
 /// A stream of Arrow record batches with one schema.
@@ -57,10 +58,17 @@ impl Rows {
         schema: SchemaRef,
         batches: impl Iterator<Item = Result<RecordBatch, E>> + Send + 'static,
     ) -> Self {
-        let next = |mut batches: Box<dyn Iterator<Item = Result<RecordBatch, E>> + Send>| {
-            blocking(move || Ok::<_, E>(batches.next().transpose()?.map(|batch| (batch, batches))))
+        type Source<E> = Box<dyn Iterator<Item = Result<RecordBatch, E>> + Send>;
+        let read = |mut batches: Source<E>| {
+            started(move || Ok::<_, E>(batches.next().transpose()?.map(|batch| (batch, batches))))
+                .boxed()
         };
-        Self::from_stream(schema, stream::try_unfold(Box::new(batches) as _, next))
+        // The next batch is read while this one is used.
+        let next = move |pending: BoxFuture<'static, _>| {
+            pending.map_ok(move |found: Option<_>| found.map(|(batch, rest)| (batch, read(rest))))
+        };
+        let first = async move { read(Box::new(batches)).await };
+        Self::from_stream(schema, stream::try_unfold(first.boxed(), next))
     }
 
     /// The columns. A label is in a field's metadata, under [`LABEL_KEY`](crate::LABEL_KEY).

@@ -19,10 +19,23 @@ where
     T: Send + 'static,
     E: Into<Error> + Send + 'static,
 {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome
-        .map_err(|error| Error::new(ErrorKind::Internal, format!("internal error: {error}")))?
-        .map_err(Into::into)
+    started(work).await
+}
+
+/// The same, but it starts at once, and so must be called within the runtime.
+pub(crate) fn started<T, E>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> impl Future<Output = Result<T>>
+where
+    T: Send + 'static,
+    E: Into<Error> + Send + 'static,
+{
+    let task = tokio::task::spawn_blocking(work);
+    async move {
+        task.await
+            .map_err(|error| Error::new(ErrorKind::Internal, format!("internal error: {error}")))?
+            .map_err(Into::into)
+    }
 }
 
 static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| build(Joins::Hashed));

@@ -21,7 +21,10 @@ pub(crate) fn values(
     std::fs::write(folder.path().join(name), bytes)?;
     let (source, mut all) = (Source::open(&folder.path().join(name), None, request)?, Vec::new());
     for batch in source.batches()? {
-        rows::each_row(&batch?, &source.columns, |row| Ok(all.push(row.to_vec())))?;
+        rows::each_row(&batch?, &source.columns, |row| {
+            all.push(row.to_vec());
+            Ok(())
+        })?;
     }
     Ok((source, all))
 }

@@ -80,6 +80,7 @@ pub(super) struct Records {
     pub(super) dialect: Dialect,
     line: usize,
     after_return: bool,
+    is_special: [bool; 256],
 }
 
 pub(super) const QUOTE_HINT: &str = "within quotes, write a quote as two; or say how quotes are meant with --escape or --quote, where '' is none";
@@ -87,7 +88,10 @@ pub(super) const QUOTE_HINT: &str = "within quotes, write a quote as two; or say
 impl Records {
     /// `input` is UTF-8.
     pub(super) fn new(input: Box<dyn BufRead + Send>, dialect: Dialect) -> Self {
-        Self { input, dialect, line: 1, after_return: false }
+        let special =
+            [Some(b'\r'), Some(b'\n'), Some(dialect.separator), dialect.quote, dialect.escape];
+        let is_special = std::array::from_fn(|byte| special.contains(&u8::try_from(byte).ok()));
+        Self { input, dialect, line: 1, after_return: false, is_special }
     }
 
     /// Passes over lines, whatever quotes they hold.
@@ -139,7 +143,22 @@ impl Records {
                 break;
             }
             let mut used = 0;
-            for &byte in buffer {
+            while let Some(&byte) = buffer.get(used) {
+                // Most bytes mean only themselves, and are taken a run at a time.
+                let is_within = byte != b' ' || place != Place::FieldStart;
+                if !self.is_special[usize::from(byte)]
+                    && is_within
+                    && matches!(place, Place::FieldStart | Place::Bare | Place::Quoted)
+                {
+                    let run = buffer[used..]
+                        .iter()
+                        .take_while(|byte| !self.is_special[usize::from(**byte)])
+                        .count();
+                    bytes.extend_from_slice(&buffer[used..used + run]);
+                    (used, self.after_return) = (used + run, false);
+                    place = if place == Place::Quoted { place } else { Place::Bare };
+                    continue;
+                }
                 used += 1;
                 let completes_line_end =
                     std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n';

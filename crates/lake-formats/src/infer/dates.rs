@@ -163,10 +163,8 @@ fn by_format(text: &str, format: &str) -> Option<String> {
 
 /// The same in ISO form, which may yet be no valid date.
 pub(super) fn to_iso(text: &str, order: Order, format: Option<&str>) -> Option<String> {
-    if let Some(format) = format {
-        if let Some(iso) = by_format(text, format) {
-            return Some(iso);
-        }
+    if let Some(iso) = format.and_then(|format| by_format(text, format)) {
+        return Some(iso);
     }
     let (year, month, day, rest) =
         split(text, order).filter(|found| found.0.len() == 4 && found.0 >= FIRST_YEAR)?;

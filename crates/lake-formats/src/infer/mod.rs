@@ -2,16 +2,18 @@
 
 mod dates;
 mod numbers;
+mod plain;
+mod reading;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use lake_spec::{Column, ColumnType, Error, Result, Value, sql_name};
+use lake_spec::{Column, ColumnType, Error, Result, sql_name};
 
 use self::dates::{ORDERS, Order};
 pub(crate) use self::dates::{check_format, iso_type};
 use self::numbers::{MARKS, Size};
 pub(crate) use self::numbers::{Mark, ungrouped};
+pub(crate) use self::reading::Reading;
 use crate::names::quoted;
 
 /// What R, SAS and spreadsheets write for a missing number.
@@ -92,17 +94,6 @@ pub(crate) struct Habits {
     pub(crate) place: &'static str,
 }
 
-/// How to read the values of one column.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Reading {
-    mark: Mark,
-    order: Order,
-    date_format: Option<Arc<str>>,
-    takes_plus: bool,
-    /// The user has named the type, and so means `007` as 7.
-    is_forced: bool,
-}
-
 impl Inference {
     pub(crate) fn see(&mut self, line: usize, text: &str, origin: Origin, habits: &Habits) {
         if is_missing(text) {
@@ -138,10 +129,17 @@ impl Inference {
     /// Also says whether the two ways differ on it.
     fn classify(&mut self, text: &str, origin: Origin, habits: &Habits) -> (Kind, bool) {
         let (format, is_typed) = (habits.date_format.as_deref(), origin == Origin::Typed);
+        if let Some(kind) = (format.is_none() && habits.mark.is_none())
+            .then(|| self.classify_plain(text, is_typed))
+            .flatten()
+        {
+            return (kind, false);
+        }
         let by_format =
             format.is_some() && !is_typed && dates::to_iso(text, Order::DayFirst, format).is_some();
         if !text.ends_with(|c: char| c.is_ascii_digit() || ".,%€£$ZzMmC".contains(c))
             || text.len() > 400
+            || !text.bytes().any(|byte| byte.is_ascii_digit())
         {
             return (word_kind(text), false);
         }
@@ -191,6 +189,20 @@ impl Inference {
                 (if is_amount { Kind::Amount } else { Kind::Text }, false)
             }
         }
+    }
+
+    fn classify_plain(&mut self, text: &str, is_typed: bool) -> Option<Kind> {
+        // Three decimals may be a group of thousands.
+        let Some(decimals) = plain::decimals(text).filter(|decimals| *decimals != 3) else {
+            return plain::date(text).map(|_| Kind::Other(ColumnType::Date));
+        };
+        self.has_minus |= text.starts_with('-');
+        if decimals > 0 {
+            self.ways[0].has_fraction = true;
+            self.ways[1].has_fraction |= is_typed;
+            self.ways[1].is_ruled_out |= !is_typed;
+        }
+        Some(Kind::Number)
     }
 
     fn is_of_one_kind(&self) -> bool {
@@ -355,57 +367,4 @@ fn word_kind(text: &str) -> Kind {
         _ if is_among(text.trim_start_matches('-'), &["nan", "inf", "infinity"]) => Kind::NotFinite,
         _ => Kind::Text,
     }
-}
-
-impl Reading {
-    pub(crate) fn forced() -> Self {
-        Self { is_forced: true, ..Self::default() }
-    }
-
-    /// With `is_plain`, the text is not respelled.
-    pub(crate) fn parse(&self, text: &str, is_plain: bool, column: &Column) -> Result<Value> {
-        let of = &column.column_type;
-        if matches!(of, ColumnType::Varchar | ColumnType::Blob) {
-            return Value::parse(text, column);
-        }
-        if is_missing(text) {
-            return Ok(Value::Null);
-        }
-        let text = text.trim();
-        let plain = match of {
-            _ if of.is_numeric() => {
-                match numbers::read(text, if is_plain { Mark::Point } else { self.mark }) {
-                    Some(number) if self.is_forced => without_zeros(&number.plain).into(),
-                    Some(number) if self.takes_plus || !number.has_plus => number.plain,
-                    // With a comma for the mark, a point is not one too.
-                    None if !is_plain && self.mark == Mark::Comma && text.contains('.') => {
-                        return Err(Error::invalid(format!(
-                            "{} is no number with a decimal comma",
-                            quoted(text)
-                        )));
-                    }
-                    _ => text.into(),
-                }
-            }
-            ColumnType::Date | ColumnType::Timestamp(_) | ColumnType::TimestampTz
-                if !is_plain && (self.date_format.is_some() || iso_type(text).is_none()) =>
-            {
-                dates::to_iso(text, self.order, self.date_format.as_deref())
-                    .filter(|iso| iso_type(iso).is_some())
-                    .map_or(text.into(), Cow::Owned)
-            }
-            _ => text.into(),
-        };
-        Value::parse_exactly(&plain, column)
-    }
-}
-
-fn without_zeros(plain: &str) -> String {
-    let unsigned = plain.trim_start_matches('-');
-    let zeros = unsigned
-        .as_bytes()
-        .windows(2)
-        .take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit())
-        .count();
-    [&plain[..plain.len() - unsigned.len()], &unsigned[zeros..]].concat()
 }

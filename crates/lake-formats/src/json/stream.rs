@@ -54,7 +54,7 @@ impl Rows {
     }
 
     /// Whether its values are 0, 1, 2 and so on.
-    pub(super) fn is_a_count(mut self) -> Result<bool> {
+    pub(super) fn is_a_count(&mut self) -> Result<bool> {
         let mut place = 0_u64;
         while let Some((_, value)) = self.next()? {
             if value.to_text() != place.to_string() {

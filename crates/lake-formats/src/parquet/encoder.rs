@@ -30,7 +30,7 @@ pub enum Purpose<'a> {
     },
 }
 
-/// Writer settings with DuckDB's defaults, and the named compression.
+/// Writer settings with DuckDB's row groups, and the named compression.
 pub fn properties(compression: Option<&str>, level: Option<u8>) -> Result<WriterPropertiesBuilder> {
     let invalid = |error| explain(error, ErrorKind::InvalidInput);
     let compression = match compression.unwrap_or("snappy").to_ascii_lowercase().as_str() {
@@ -59,6 +59,8 @@ pub fn properties(compression: Option<&str>, level: Option<u8>) -> Result<Writer
     };
     Ok(WriterProperties::builder()
         .set_compression(compression)
+        // Values that outgrow this gain little from a dictionary, and filling one takes most of the time.
+        .set_dictionary_page_size_limit(128 << 10)
         .set_max_row_group_row_count(Some(122_880))
         .set_max_row_group_bytes(Some(128 << 20)))
 }
