@@ -113,7 +113,7 @@ impl Source {
                     json::survey(&input, false, request, &mut notes)
                 }
                 Format::JsonLines => json::survey(&input, true, request, &mut notes),
-                Format::Arrow => ipc::survey(&input, request.forced),
+                Format::Arrow => ipc::survey(&input, request),
             }?;
             if survey.columns.len() > limits::COLUMNS {
                 return Err(limits::too_wide());

@@ -56,14 +56,13 @@ pub(super) fn below_titles(sample: &[Record]) -> Option<&Record> {
             is_remark || is_pair || (own <= 1 && (at <= start || follows_gap))
         };
         // A narrow table of words under a header of one name looks much the same.
+        let is_prose = header.fields().skip(1).all(|field| field.0.starts_with(' '));
+        let (_, above) = last.filled().next().unwrap_or_default();
         let is_clear = follows_gap
             || proofs > 0
             || cells(header) > 2
-            || last.len() < header.len()
-            || last
-                .filled()
-                .next()
-                .is_none_or(|first| first.1.starts_with('#') || first.1.contains(' '));
+            || above.starts_with('#')
+            || (!is_prose && (last.len() < header.len() || above.contains(' ')));
         (is_clear && titles.iter().all(is_title)).then_some(header)
     })
 }

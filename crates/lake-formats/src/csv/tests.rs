@@ -242,6 +242,7 @@ fn titles_are_told_from_headers_and_rows() {
     for headless in ["S1,<5,2024-01-01\nS2,3,2024-01-02\n", "001,Ann\n002,Bob\n", "S1,NA\nS2,3\n"] {
         assert!(error(headless).contains("--header"), "{headless}");
     }
+    assert!(error("Full name\nDoe, Jane\nRoe, Ann\n").contains("line 2 has 2 fields"));
     for short in ["id,name,age\nS1,Ann,3\n\nS2,Bob\nS3,Cy\nS4,Di\n", "id,a,b\n\nS1,x,1\n\nS2"] {
         assert!(error(short).contains("where the table has 3"), "{short}");
     }

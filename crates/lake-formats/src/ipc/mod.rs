@@ -1,26 +1,29 @@
 //! Arrow IPC: files, which are also called Feather, and streams.
 
+mod lengths;
+
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
-use arrow::error::ArrowError;
+
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_ipc::writer::FileWriter;
 use lake_spec::arrow::{LABEL_KEY, columns_of, schema};
 use lake_spec::{Column, Error, Result};
 
-use crate::Heading;
+use self::lengths::Lengths;
 use crate::adjust::to_column;
 use crate::input::Input;
 use crate::output::Sink;
 use crate::parquet::portable_schema;
 use crate::source::Survey;
+use crate::{Heading, Request};
 
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
-fn damaged(error: ArrowError) -> Error {
+fn damaged(error: impl std::fmt::Display) -> Error {
     Error::invalid(format!("it is not Arrow IPC, or it is damaged or cut short ({error})"))
 }
 
@@ -39,7 +42,9 @@ fn open(input: &Input) -> Result<Box<dyn RecordBatchReader + Send>> {
     Ok(Box::new(StreamReader::try_new_buffered(input.open()?, None).map_err(damaged)?))
 }
 
-pub(crate) fn survey(input: &Input, forced: &[Column]) -> Result<Survey> {
+pub(crate) fn survey(input: &Input, request: &Request) -> Result<Survey> {
+    let is_stream = !input.start()?.starts_with(b"ARROW1");
+    Lengths::check(input.open()?, is_stream, request.options.max_unpacked)?;
     let mut batches = open(input)?;
     let (columns, label) =
         (columns_of(&batches.schema()), batches.schema().metadata().get(LABEL_KEY).cloned());
@@ -49,7 +54,8 @@ pub(crate) fn survey(input: &Input, forced: &[Column]) -> Result<Survey> {
             batch.map(|batch| rows.saturating_add(batch.num_rows() as u64))
         })
         .map_err(damaged)?;
-    let (input, shared, forced) = (input.clone(), Arc::new(columns.clone()), forced.to_vec());
+    let (input, shared, forced) =
+        (input.clone(), Arc::new(columns.clone()), request.forced.to_vec());
     let reader = move || {
         let (columns, forced) = (Arc::clone(&shared), forced.clone());
         let batches = open(&input)?.map(move |batch| {
