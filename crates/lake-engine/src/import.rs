@@ -1,12 +1,12 @@
 //! Files into tables.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lake_spec::Column;
 use lake_spec::arrow::schema;
-use lake_spec::{Column, fold, sql_name};
 
+use crate::names::names_only_in;
 use crate::runtime::blocking;
 use crate::storage::is_pipe;
 use crate::write::{Casts, Draft, Existing, Shape};
@@ -93,14 +93,8 @@ impl Transaction {
 
 /// Columns that only the file has are an error, and those that only the table has are a note.
 fn compare_columns(file: &[Column], table: &[Column], name: &TableName) -> Result<Option<String>> {
-    let only_in = |these: &[Column], those: &[Column]| {
-        let others: HashSet<_> = those.iter().map(|column| fold(&column.name)).collect();
-        let names: Vec<_> = these
-            .iter()
-            .filter(|column| !others.contains(&fold(&column.name)))
-            .map(|column| sql_name(&column.name))
-            .collect();
-        (!names.is_empty()).then(|| names.join(", "))
+    let only_in = |these, those| {
+        Some(names_only_in(these, those).join(", ")).filter(|names| !names.is_empty())
     };
     let missing = only_in(table, file);
     let Some(extra) = only_in(file, table) else {

@@ -117,6 +117,14 @@ pub(crate) fn find_column<'a>(
     })
 }
 
+/// The names, as SQL spells them, of `these` columns that have no namesake among `those`.
+pub(crate) fn names_only_in(these: &[Column], those: &[Column]) -> Vec<String> {
+    let others: std::collections::HashSet<_> =
+        those.iter().map(|own| lake_spec::fold(&own.name)).collect();
+    let only = these.iter().filter(|own| !others.contains(&lake_spec::fold(&own.name)));
+    only.map(|own| sql_name(&own.name)).collect()
+}
+
 /// `USUBJID = '01-701-1015', AESEQ = 1`.
 pub(crate) fn shown_key(parts: Vec<(&Column, Value)>) -> String {
     let part = |(column, value): (&Column, Value)| {

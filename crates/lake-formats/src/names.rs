@@ -39,12 +39,6 @@ pub(crate) fn distinct(given: &[(usize, String)], notes: &mut Vec<String>) -> Ve
     given.iter().map(name).collect()
 }
 
-/// `1 row`, `2 rows`.
-pub(crate) fn count(number: impl std::fmt::Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-}
-
 /// A value in a message, in quotes and of a length that can be read.
 pub(crate) fn quoted(text: &str) -> String {
     match text.char_indices().nth(60) {

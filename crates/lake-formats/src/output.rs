@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
-use lake_spec::{Column, Error, Result};
+use lake_spec::{Column, Error, Result, count};
 use tempfile::TempPath;
 
 use crate::excel::ExcelWriter;
 use crate::format::{self, Packing};
 use crate::json::{DatasetWriter, JsonWriter};
-use crate::names::count;
 use crate::parquet::{self, Encoder, Purpose};
 use crate::xpt::XptWriter;
 use crate::{CsvWriter, Format, WriteOptions, ipc};

@@ -40,7 +40,7 @@ pub use digest::Sha256;
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ColumnId, FileId, MacroId, MappingId, SchemaId, SnapshotId, TableId, ViewId};
 pub use key::EncryptionKey;
-pub use names::{fold, quote_name, quote_text, same_name, split_list, split_name, sql_name};
+pub use names::{count, fold, quote_name, quote_text, same_name, split_list, split_name, sql_name};
 pub use partition::{PartitionKey, Transform};
 pub use path::{StoredPath, file_name, is_absolute, url_scheme};
 pub use stats::{ColumnStats, TableColumnStats};

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use lake_catalog::{Change, Deletion, ELSEWHERE};
-use lake_spec::{FileId, Time, file_name};
+use lake_spec::{FileId, Time, count, file_name};
 use uuid::Uuid;
 
-use super::{Cutoff, Maintained, Maintenance, count};
+use super::{Cutoff, Maintained, Maintenance};
 use crate::location::CATALOG_FILE;
 use crate::progress::Meter;
 use crate::scope::Scope;

@@ -245,8 +245,3 @@ impl Maintained<CheckpointStep> {
         self.notes.extend(new);
     }
 }
-
-/// `1 file`, `2 files`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

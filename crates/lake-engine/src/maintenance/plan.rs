@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use lake_catalog::{DataFile, Placement, SeenFile, Source, Survey, Table};
-use lake_spec::{ChangeKind, Column, SnapshotId};
+use lake_spec::{ChangeKind, Column, SnapshotId, count};
 
-use super::count;
 use crate::scan::Part;
 use crate::scope::Scope;
 use crate::write::{Job, Packing};

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lake_catalog::{Change, Citing};
-use lake_spec::{SnapshotId, same_name};
+use lake_spec::{SnapshotId, count, same_name};
 
 use super::document::{self, Document, FORMAT};
 use super::edit::Draft;
 use super::{Lakes, MemberChange, SetEdit, SetVersion, Sets, short};
-use crate::maintenance::count;
 use crate::{Commit, Error, ErrorKind, Lake, Maintenance, Result, Status};
 
 /// What a write did, or would do.

@@ -132,6 +132,6 @@ pub(crate) fn flag(text: &str) -> Option<bool> {
     Value::parse_scalar(text, &ColumnType::Boolean).map(|value| value == Value::Boolean(true))
 }
 
-pub(super) fn separator(text: &str) -> Option<char> {
+fn separator(text: &str) -> Option<char> {
     if text == "\\t" { Some('\t') } else { text.parse().ok().filter(|c| !"\"\r\n".contains(*c)) }
 }

@@ -319,11 +319,7 @@ impl Transaction {
         read: &ReadOptions,
         notes: &mut Vec<String>,
     ) -> Result<()> {
-        let lacking = |all: &[Column], among: &[Column]| {
-            all.iter()
-                .find(|own| !among.iter().any(|other| same_name(&own.name, &other.name)))
-                .map(|own| sql_name(&own.name))
-        };
+        let lacking = |these, those| crate::names::names_only_in(these, those).into_iter().next();
         let difference = (lacking(&source.columns, &old.columns)
             .map(|name| format!("has the new column {name}")))
         .or(lacking(&old.columns, &source.columns).map(|name| format!("lacks the column {name}")));

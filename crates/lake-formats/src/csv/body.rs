@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use lake_spec::{Error, Result};
+use lake_spec::{Error, Result, count};
 
 use super::records::{Record, Records};
 use crate::ReadOptions;
-use crate::names::{count, quoted};
+use crate::names::quoted;
 
 const MOST_REMARKS: usize = 20;
 

@@ -8,7 +8,7 @@ mod write;
 
 use std::sync::Arc;
 
-use lake_spec::{Column, Error, Result, Value, sql_name};
+use lake_spec::{Column, Error, Result, Value, count, sql_name};
 
 use self::body::Body;
 pub(crate) use self::dialect::Dialect;
@@ -210,7 +210,7 @@ fn value_of<'a>(
 }
 
 fn wrong_width((fields, line): (usize, usize), width: usize) -> Error {
-    Error::invalid(format!("line {line} has {}, where the table has {width}", names::count(fields, "field"))).hint(match fields < width {
+    Error::invalid(format!("line {line} has {}, where the table has {width}", count(fields, "field"))).hint(match fields < width {
         true => "the file may be cut short; else, --pad-rows fills such rows with NULLs, and --skip-footer leaves out the last",
         false => "quote values that hold the separator, or set --separator or --skip",
     })
@@ -225,8 +225,8 @@ fn column_names(
     if options.names.len() > places.len() {
         return Err(Error::invalid(format!(
             "{} are given for its {}",
-            names::count(options.names.len(), "name"),
-            names::count(places.len(), "column")
+            count(options.names.len(), "name"),
+            count(places.len(), "column")
         )));
     }
     let header: Vec<_> = first.fields().collect();

@@ -9,13 +9,12 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 
 use calamine::{DataRef, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx, XlsxError};
-use lake_spec::{Comment, Error, Result, same_name};
+use lake_spec::{Comment, Error, Result, count, same_name};
 
 use self::cells::Cell;
 use self::package::Contents;
 pub(crate) use self::write::ExcelWriter;
 use crate::input::Input;
-use crate::names::count;
 use crate::source::Survey;
 use crate::{ReadOptions, Request, csv, limits};
 

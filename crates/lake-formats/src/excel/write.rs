@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::BufWriter;
 
 use arrow::array::RecordBatch;
-use lake_spec::{Column, ColumnType, Error, Result, Value, sql_name};
+use lake_spec::{Column, ColumnType, Error, Result, Value, count, sql_name};
 use rust_xlsxwriter::{Format, Note, Workbook, Worksheet, XlsxError};
 
 use super::{LABELS, LABELS_HEADER, MOST_ROWS};
-use crate::names::count;
 use crate::output::Sink;
 use crate::{Heading, WriteOptions, rows};
 

@@ -7,7 +7,6 @@ use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
-
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_ipc::writer::FileWriter;
 use lake_spec::arrow::{LABEL_KEY, columns_of, schema};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, sql_name};
+use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, count, sql_name};
 
 use super::parser::Json;
 use super::{Document, check_width};
 use crate::infer::ungrouped;
-use crate::names::{count, quoted};
+use crate::names::quoted;
 use crate::rows;
 use crate::source::Survey;
 

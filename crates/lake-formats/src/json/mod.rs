@@ -11,7 +11,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use lake_spec::{Error, Result};
+use lake_spec::{Error, Result, count};
 
 use self::layout::{KEY_COLUMN, Layout};
 use self::parser::{Json, Parser};
@@ -19,7 +19,6 @@ use self::shape::Fields;
 use self::stream::Rows;
 pub(crate) use self::write::{DatasetWriter, JsonWriter};
 use crate::input::Input;
-use crate::names::count;
 use crate::source::Survey;
 use crate::{Request, rows, text};
 

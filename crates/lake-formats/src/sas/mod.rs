@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use encoding_rs::{Encoding, UTF_8};
 use lake_spec::arrow::{schema, to_array};
-use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, sql_name};
+use lake_spec::{Attributes, Column, ColumnType, Comment, Error, Result, Value, count, sql_name};
 
 pub(crate) use self::number::{
     Number, from_value, spell_format, split_format, suited_format, type_of_format,
@@ -16,7 +16,6 @@ pub(crate) use self::number::{
 use crate::ReadOptions;
 use crate::input::Input;
 use crate::limits::{BATCH_BYTES, BATCH_ROWS};
-use crate::names::count;
 use crate::source::Survey;
 use crate::text::{ENCODING_HINT, EncodingGuess, named_encoding};
 

@@ -7,13 +7,12 @@ mod write;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
-use lake_spec::{Error, Result};
+use lake_spec::{Error, Result, count};
 
 use self::header::{Member, RECORD, cut_short};
 pub(crate) use self::write::XptWriter;
 use crate::ReadOptions;
 use crate::input::Input;
-use crate::names::count;
 use crate::sas::{self, Chunks, Dataset};
 use crate::source::Survey;
 

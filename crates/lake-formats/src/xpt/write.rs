@@ -6,11 +6,11 @@ use std::time::SystemTime;
 
 use arrow::array::RecordBatch;
 use encoding_rs::{Encoding, UTF_8};
-use lake_spec::{Column, ColumnType, Error, Result, Time, Value, sql_name};
+use lake_spec::{Column, ColumnType, Error, Result, Time, Value, count, sql_name};
 
 use super::header::{HEADER_END, HEADER_START, RECORD};
 use super::ibm;
-use crate::names::{count, quoted};
+use crate::names::quoted;
 use crate::output::Sink;
 use crate::sas::{from_value, split_format, suited_format, trimmed};
 use crate::text::named_encoding;
