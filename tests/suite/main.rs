@@ -36,6 +36,7 @@ mod histories;
 mod interop;
 mod keyed;
 mod labels;
+mod large_queries;
 mod layout;
 mod library;
 mod lineage;

@@ -337,7 +337,8 @@ async fn progress_runs_from_nothing_to_all() {
         TestLake::with(options, &format!("CREATE TABLE t (id BIGINT); {}", inserts(2, 20))).await;
     test.lake.maintenance().merge(&MergeOptions::default()).await.unwrap();
     let task = "Merge adjacent files";
-    let expected: Vec<_> = [0, 20, 40, 60, 80]
+    // Each file is read, and then the rows of both are written at once.
+    let expected: Vec<_> = [0, 20, 40, 80]
         .map(|done| (task, done, 80, false))
         .into_iter()
         .chain([(task, 80, 80, true)])

@@ -82,3 +82,19 @@ fn a_diff_and_a_restore_spill() {
         ["7,-1", "7,7"]
     );
 }
+
+#[test]
+fn a_join_without_keys_fails_rather_than_leave_out_the_files_that_it_has_read() {
+    let insert = |file| {
+        format!(
+            "INSERT INTO t SELECT range, range || repeat('x', 4000) FROM range({file}000, {file}000 + 1000);"
+        )
+    };
+    let files: String = (0..12).map(insert).collect();
+    let cli = Cli::with_lake(&format!(
+        "CREATE TABLE t (id BIGINT, s VARCHAR); {files} CREATE TABLE u AS SELECT range AS id FROM range(20000)"
+    ));
+    let sql = "SELECT count(*), max(length(s) + u.id) FROM t JOIN u ON t.id > u.id + 11990";
+    assert_eq!(cli.csv(&["sql", sql])[1], "45,4013");
+    assert_says(cli.fails(1, &["sql", sql, "--memory-limit", "64MB"]), &["a join does not fit"]);
+}

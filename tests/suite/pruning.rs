@@ -225,3 +225,25 @@ async fn no_filter_loses_a_row_to_the_catalogs_order_of_text_or_numbers() {
         assert_eq!(test.rows(&format!("FROM t WHERE {filter}")).await.len(), count, "{filter}");
     }
 }
+
+#[tokio::test]
+async fn statistics_that_a_handle_remembers_follow_every_change() {
+    let (store, test) = five_files().await;
+    let other = lake_engine::Lake::open(&test.deployment.location).await.unwrap();
+    for (change, expected) in [
+        ("", &["120"][..]),
+        ("", &["120"]),
+        ("INSERT INTO t (id, f) SELECT range * 10, -1 FROM range(20)", &["120", "-1"]),
+        ("UPDATE t SET id = 120, f = -2 WHERE id = 400", &["120", "-1", "-2"]),
+        ("CALL flush_inlined_data(); CALL merge_adjacent_files()", &["120", "-1", "-2"]),
+        ("ALTER TABLE t ALTER id TYPE BIGINT; DELETE FROM t WHERE f = -1", &["120", "-2"]),
+        ("CALL expire_snapshots(older_than => now()); TRUNCATE t", &[]),
+    ] {
+        other.session().sql(change).await.unwrap();
+        for _ in 0..2 {
+            let found = test.rows("SELECT f::INTEGER FROM t WHERE id = 120 ORDER BY f DESC").await;
+            assert_eq!(found, expected, "{change}");
+        }
+        assert!(store.take_reads().0 <= 4, "{change}");
+    }
+}

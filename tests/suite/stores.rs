@@ -52,17 +52,21 @@ async fn a_query_lists_nothing_asks_for_no_size_and_reads_its_columns_at_once() 
         test.run("INSERT INTO t SELECT a + 100, b, c FROM t; DELETE FROM t WHERE a >= 180").await;
         let (proxy, options) = through_proxy(on);
         let lake = options.open(&test.deployment.location).await.unwrap();
-        // For each data or delete file its footer, and then its columns.
-        for (filter, answer, files) in
-            [("a < 0", "0|NULL|NULL", 0), ("a < 10", "10|-9|x9", 1), ("true", "180|-99|x99", 3)]
-        {
+        test.run("INSERT INTO t SELECT range, 0, md5(range::VARCHAR) FROM range(1000, 6000)").await;
+        // A small data or delete file comes whole. Of a large one the footer comes, and then the columns.
+        for (filter, answer, expected) in [
+            ("a < 0", "0|NULL|NULL", 0),
+            ("a < 10", "10|-9|x9", 1),
+            ("a < 1000", "180|-99|x99", 3),
+            ("true", "5180|-99|x99", 3 + 2),
+        ] {
             assert_eq!(
                 rows(&lake, &format!("SELECT count(a), min(b), max(c) FROM t WHERE {filter}"))
                     .await,
                 [answer]
             );
             let requests = proxy.take_requests();
-            assert_eq!(requests.len(), 2 * files, "{requests:#?}");
+            assert_eq!(requests.len(), expected, "{requests:#?}");
             assert!(
                 requests
                     .iter()
@@ -240,7 +244,7 @@ async fn a_store_that_is_busy_for_a_while_is_asked_again() {
         });
         lake.session().sql("CREATE TABLE t AS FROM range(30)").await.unwrap();
         assert_eq!(rows(&lake, "SELECT sum(range) FROM t").await, ["435"]);
-        assert_eq!(proxy.take_requests().len(), 4 * 4);
+        assert_eq!(proxy.take_requests().len(), 3 * 4);
     }
 }
 

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use crate::backend::sqlite::Sqlite;
 use crate::backend::watched::{Watched, Watcher};
 use crate::backend::{self, Backend};
+use crate::known_stats::KnownStats;
 use crate::{Address, At, Commit, Inlining, Objects, Options, Snapshot, commit, layout, snapshots};
 
 /// The metadata key for where the catalog was when it took its id: a path, or an identity on a server.
@@ -35,6 +36,7 @@ pub struct Catalog {
     idle: Mutex<Vec<Box<dyn Backend>>>,
     watcher: Option<Watcher>,
     by_schema_version: Mutex<VecDeque<(i64, Arc<Objects>)>>,
+    pub(crate) known_stats: KnownStats,
 }
 
 /// All that a snapshot holds but rows.
@@ -128,6 +130,7 @@ impl Catalog {
             idle: Mutex::default(),
             watcher: None,
             by_schema_version: Mutex::default(),
+            known_stats: KnownStats::default(),
         }
     }
 

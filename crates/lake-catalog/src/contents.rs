@@ -18,6 +18,9 @@ use crate::{
     prune, vectors,
 };
 
+/// A query lists up to so many files by their ids.
+const MOST_NAMED_FILES: usize = 32;
+
 /// Which rows and columns of a table are wanted.
 #[derive(Debug)]
 pub struct ContentsQuery {
@@ -120,11 +123,10 @@ impl Catalog {
         self.read(|db| {
             // Expiry removes a snapshot's files from the catalog along with it.
             let snapshot = snapshots::find(db, Some(At::Id(query.snapshot)))?;
-            let mut files = data_files(db, query)?;
+            let mut files = self.files_with_stats(db, query)?;
             if !files.is_empty() {
                 vectors::check_deletes_are_kept(db, query)?;
                 add_deletes(db, query, &mut files)?;
-                add_stats(db, query, &mut files)?;
                 add_partition_values(db, query, &mut files)?;
             }
             let inlined = inlined::read(db, query, snapshot.schema_version)?;
@@ -136,6 +138,46 @@ impl Catalog {
                 })?,
             })
         })
+    }
+
+    /// Those of these files that the query asks for, with their deletes. The ids must be in order.
+    pub fn some_files(&self, query: &ContentsQuery, ids: &[FileId]) -> Result<Vec<DataFile>> {
+        self.read(|db| {
+            snapshots::find(db, Some(At::Id(query.snapshot)))?;
+            let mut files = data_files(db, query, &[], Some(ids))?;
+            add_deletes(db, query, &mut files).map(|()| files.into_values().collect())
+        })
+    }
+
+    fn files_with_stats(
+        &self,
+        db: &mut dyn Backend,
+        query: &ContentsQuery,
+    ) -> Result<BTreeMap<FileId, DataFile>> {
+        let (mut known, mut unknown) = (BTreeMap::new(), Vec::new());
+        for column in &query.stats_for {
+            match self.known_stats.of(db, query.table, column)? {
+                Some(stats) => drop(known.insert(column.id, stats)),
+                None => unknown.push(column),
+            }
+        }
+        let (near, far): (Vec<_>, Vec<_>) =
+            query.ranges.iter().partition(|range| known.contains_key(&range.column));
+        let may_match = |id: &FileId, range: &ColumnRange| {
+            range.may_hold(known[&range.column].files.get(id).and_then(Option::as_ref))
+        };
+        let ids = near.split_first().map(|(first, others)| {
+            let files = known[&first.column].files.iter();
+            let ids = files.filter(|(_, stats)| first.may_hold(stats.as_ref())).map(|(id, _)| *id);
+            ids.filter(|id| others.iter().all(|range| may_match(id, range))).collect::<Vec<_>>()
+        });
+        let mut files = data_files(db, query, &far, ids.as_deref())?;
+        for (id, file) in &mut files {
+            let own =
+                known.iter().map(|(column, all)| Some((*column, all.files.get(id)?.clone()?)));
+            file.stats.extend(own.flatten());
+        }
+        add_stats(db, query.table, &unknown, &mut files).map(|()| files)
     }
 
     /// The path of some live file, in parts: the schema's, the table's and its own.
@@ -163,10 +205,24 @@ fn wanted(query: &ContentsQuery) -> String {
 }
 
 /// The `WHERE` clause, over the alias `d`, and its parameters, for the files that may match.
-fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
+fn candidates(
+    db: &dyn Backend,
+    query: &ContentsQuery,
+    ranges: &[&ColumnRange],
+    ids: Option<&[FileId]>,
+) -> (String, Vec<Cell>) {
     let mut params = cells![query.snapshot, query.table].to_vec();
-    let mut clause = format!("{} AND d.table_id = $2", wanted(query));
-    for range in &query.ranges {
+    let mut clause = match ids {
+        None => format!("{} AND d.table_id = $2", wanted(query)),
+        Some(ids) => {
+            let marks: Vec<_> = (3..ids.len() + 3).map(|number| format!("${number}")).collect();
+            params.extend(ids.iter().copied().map(Cell::from));
+            // The sum keeps SQLite from going through all the table's files by their index.
+            let named = format!("d.table_id + 0 = $2 AND d.data_file_id IN ({})", marks.join(", "));
+            format!("{} AND {named}", wanted(query))
+        }
+    };
+    for range in ranges {
         if let Some(excluded) = prune::excluded_files(db.dialect(), range, &mut params) {
             clause += &format!(" AND d.data_file_id NOT IN ({excluded})");
         }
@@ -174,11 +230,18 @@ fn candidates(db: &dyn Backend, query: &ContentsQuery) -> (String, Vec<Cell>) {
     (clause, params)
 }
 
+/// Those that may have values in all the `ranges`, and are among the `ids`, which are in order.
 pub(crate) fn data_files(
     db: &mut dyn Backend,
     query: &ContentsQuery,
+    ranges: &[&ColumnRange],
+    ids: Option<&[FileId]>,
 ) -> Result<BTreeMap<FileId, DataFile>> {
-    let (clause, params) = candidates(db, query);
+    if ids.is_some_and(<[_]>::is_empty) {
+        return Ok(BTreeMap::new());
+    }
+    let (clause, params) =
+        candidates(db, query, ranges, ids.filter(|ids| ids.len() <= MOST_NAMED_FILES));
     let sql = format!(
         "SELECT data_file_id, path, path_is_relative, file_format, record_count, file_size_bytes, \
          footer_size, row_id_start, begin_snapshot, partial_max, encryption_key, mapping_id, end_snapshot \
@@ -187,6 +250,10 @@ pub(crate) fn data_files(
     let mut mappings = HashMap::new();
     let mut files = BTreeMap::new();
     for row in db.query(&sql, &params)? {
+        let id = FileId(row.get(0)?);
+        if ids.is_some_and(|ids| ids.binary_search(&id).is_err()) {
+            continue;
+        }
         let path = stored_path(&row, 1)?.under(&query.folder);
         check_format(&path, row.get(3)?, &["parquet"])?;
         let mapping_id = row.get::<Option<i64>>(11)?.map(MappingId);
@@ -207,7 +274,7 @@ pub(crate) fn data_files(
             mapping: mapping_id.and_then(|id| mappings.get(&id).cloned()),
             ..DataFile::default()
         };
-        files.insert(FileId(row.get(0)?), file);
+        files.insert(id, file);
     }
     Ok(files)
 }

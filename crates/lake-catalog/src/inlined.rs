@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, Cell, Row, cells};
 use crate::snapshots::live;
-use crate::{ContentsQuery, columns};
+use crate::{ColumnRange, ContentsQuery, columns};
 
 pub(crate) const SYSTEM_COLUMNS: [&str; 3] = ["row_id", "begin_snapshot", "end_snapshot"];
 pub(crate) const DELETES_PREFIX: &str = "ducklake_inlined_delete_";
@@ -122,8 +122,14 @@ pub(crate) fn read_table(
     let select = |wanted: &str| {
         format!("SELECT * FROM {} i WHERE {wanted} ORDER BY row_id", quote_name(name))
     };
+    let has_ranges = db.dialect().inlining.is_on() && query.ranges.iter().any(is_of_integers);
+    let stored = has_ranges.then(|| columns::at_version(db, query.table, version)).transpose()?;
     let rows = match query.changed_since {
-        None => db.query(&select(&live("i")), cells![query.snapshot])?,
+        None => {
+            let mut params = cells![query.snapshot].to_vec();
+            let tests = within(&query.ranges, stored.as_deref().unwrap_or_default(), &mut params);
+            db.query(&select(&(live("i") + &tests)), &params)?
+        }
         Some(first) => db.query(
             &select("begin_snapshot BETWEEN $1 AND $2 OR end_snapshot BETWEEN $1 AND $2"),
             cells![first, query.snapshot],
@@ -132,13 +138,33 @@ pub(crate) fn read_table(
     if rows.is_empty() {
         return Ok(None);
     }
-    let stored = columns::at_version(db, query.table, version)?;
+    let stored = stored.map_or_else(|| columns::at_version(db, query.table, version), Ok)?;
     let rows = rows.into_iter().map(|row| decode_row(row, &stored, query)).collect::<Result<_>>();
     let rows = rows.map_err(|error| {
         error.context(format!("inlined rows in {name}")).as_kind(ErrorKind::Corrupt)
     })?;
     let columns = stored.into_iter().filter(|column| query.columns.contains(&column.id)).collect();
     Ok(Some(InlinedRows { columns, rows, new_part: None }))
+}
+
+fn is_of_integers(range: &ColumnRange) -> bool {
+    range.column_type.is_integer() && fits_bigint(&range.column_type)
+}
+
+/// More conditions, for the ranges that every database compares as we do.
+fn within(ranges: &[ColumnRange], stored: &[Column], params: &mut Vec<Cell>) -> String {
+    let mut tests = String::new();
+    for range in ranges.iter().filter(|range| is_of_integers(range)) {
+        let column = stored.iter().find(|column| column.id == range.column);
+        let Some(column) = column.filter(|own| own.column_type.is_integer()) else { continue };
+        for (end, operator) in [(&range.lower, ">="), (&range.upper, "<=")] {
+            let Some(Value::Integer(end)) = end else { continue };
+            params.push(Cell::Integer(*end as i64));
+            let name = quote_name(&column.name);
+            tests += &format!(" AND CAST(i.{name} AS BIGINT) {operator} ${}", params.len());
+        }
+    }
+    tests
 }
 
 fn decode_row(row: Row, stored: &[Column], query: &ContentsQuery) -> Result<InlinedRow> {
@@ -172,6 +198,9 @@ pub(crate) fn decode(cell: Cell, column: &Column) -> Result<Value> {
             String::from_utf8(bytes).map_err(|_| Error::corrupt("text is not UTF-8"))?
         }
         Cell::Boolean(value) => value.to_string(),
+        Cell::Integer(value) if column.column_type == ColumnType::Int64 => {
+            return Ok(Value::Integer(value.into()));
+        }
         Cell::Integer(value) => value.to_string(),
         Cell::Real(value) => value.to_string(),
         Cell::Time(text) | Cell::Text(text) | Cell::AnyText(text) => text,

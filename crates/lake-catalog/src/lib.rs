@@ -29,6 +29,7 @@ mod file_values;
 mod hashes;
 mod history;
 mod inlined;
+mod known_stats;
 mod layout;
 mod maintenance;
 mod mapping;
@@ -55,6 +56,7 @@ pub use copy::ELSEWHERE;
 pub use definitions::{Macro, MacroOverload, MacroParameter, View};
 pub use deliveries::Delivery;
 pub use events::Event;
+pub use file_values::TableSize;
 pub use history::ObjectName;
 pub use inlined::{InlinedRow, InlinedRows, Inlining};
 pub use maintenance::{

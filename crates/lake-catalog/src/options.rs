@@ -49,9 +49,9 @@ impl Options {
 
     pub(crate) fn from_rows(rows: &[Row]) -> Result<Self> {
         let settings = rows.iter().map(|row| {
-            let scope = match (row.get::<String>(2).as_deref(), row.get(3)) {
-                (Ok("schema"), Ok(id)) => OptionScope::Schema(SchemaId(id)),
-                (_, Ok(id)) => OptionScope::Table(TableId(id)),
+            let scope = match (row.find::<String>(2).as_deref(), row.find(3)) {
+                (Some("schema"), Some(id)) => OptionScope::Schema(SchemaId(id)),
+                (_, Some(id)) => OptionScope::Table(TableId(id)),
                 _ => OptionScope::Lake,
             };
             Ok(Setting { key: row.get(0)?, value: row.get(1)?, scope })

@@ -3,7 +3,9 @@
 //! Bounds are stored as text of whatever type the column once had, so this test is coarse on
 //! purpose: it keeps every doubtful file. The scan then tests the rest against typed bounds.
 
-use lake_spec::{ColumnId, ColumnType, Value};
+use std::cmp::Ordering;
+
+use lake_spec::{ColumnId, ColumnStats, ColumnType, Value};
 
 use crate::backend::{Cell, Dialect};
 
@@ -15,6 +17,20 @@ pub struct ColumnRange {
     pub column_type: ColumnType,
     pub lower: Option<Value>,
     pub upper: Option<Value>,
+}
+
+impl ColumnRange {
+    /// Whether a file with these statistics may have a value in it.
+    pub(crate) fn may_hold(&self, stats: Option<&ColumnStats>) -> bool {
+        let stats =
+            stats.filter(|own| !self.column_type.is_float() || own.contains_nan == Some(false));
+        let Some((min, max)) = stats.and_then(|stats| stats.bounds.as_ref()) else { return true };
+        let is_beyond = |end: &Option<Value>, bound: &Value, side| {
+            end.as_ref().is_some_and(|end| end.compare(bound) == Some(side))
+        };
+        !is_beyond(&self.lower, max, Ordering::Greater)
+            && !is_beyond(&self.upper, min, Ordering::Less)
+    }
 }
 
 /// A query for the ids of files that lie wholly outside the range. Parameter 2 is the table.

@@ -68,7 +68,10 @@ impl Reader {
         let (name, scope) = (name.into(), self.scope().await?);
         let state = SessionStateBuilder::new_from_existing(runtime::datafusion(sql::Joins::Hashed));
         let context = SessionContext::new_with_state(
-            state.with_runtime_env(self.lake.0.options.memory.runtime()?).build(),
+            state
+                .with_default_features()
+                .with_runtime_env(self.lake.0.options.memory.runtime()?)
+                .build(),
         );
         if scope.find_view(&name).is_some() {
             return Ok(context.read_table(register::view(&scope, &name).await?)?);

@@ -8,6 +8,7 @@ use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
+use crate::memory::NoSecondTry;
 use crate::sql::Joins;
 use crate::{Error, ErrorKind, Result};
 
@@ -38,8 +39,27 @@ where
     }
 }
 
+/// How many threads can work at once.
+pub(crate) fn threads() -> usize {
+    static THREADS: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *THREADS
+}
+
+static WITH_FUNCTIONS: LazyLock<SessionState> = LazyLock::new(|| {
+    SessionStateBuilder::new_from_existing(DATAFUSION.clone()).with_default_features().build()
+});
+// Each statement copies one of these. Its plan brings its own functions, so they have none to copy.
 static DATAFUSION: LazyLock<SessionState> = LazyLock::new(|| build(Joins::Hashed));
 static WITH_SORTED_JOINS: LazyLock<SessionState> = LazyLock::new(|| build(Joins::Sorted));
+static FOR_ONE_SCAN: LazyLock<SessionState> = LazyLock::new(|| {
+    let mut config = DATAFUSION.config().clone();
+    config.options_mut().optimizer.max_passes = 1;
+    let mut rules = DATAFUSION.physical_optimizers().to_vec();
+    rules.retain(|rule| rule.name() == "EnsureCooperative");
+    let state = SessionStateBuilder::new_from_existing(DATAFUSION.clone());
+    state.with_config(config).with_physical_optimizer_rules(rules).build()
+});
 
 fn build(joins: Joins) -> SessionState {
     let mut config = SessionConfig::new();
@@ -67,18 +87,24 @@ fn build(joins: Joins) -> SessionState {
         .position(|rule| rule.name() == "join_selection")
         .map_or(0, |index| index + 1);
     physical_rules.insert(after_join_order, Arc::new(crate::sql::ForgetPaddedConstants));
+    let near_the_end = physical_rules.iter().position(|rule| rule.name() == "EnsureCooperative");
+    physical_rules.insert(near_the_end.unwrap_or(physical_rules.len()), Arc::new(NoSecondTry));
     let mut rules = Optimizer::new().rules;
     rules.insert(0, Arc::new(crate::sql::KEEP_LISTS_APART));
     rules.push(Arc::new(crate::sql::LIST_BOTH_ZEROS));
     SessionStateBuilder::new()
         .with_config(config)
-        .with_default_features()
         .with_optimizer_rules(rules)
         .with_physical_optimizer_rules(physical_rules)
         .build()
 }
 
-/// DataFusion, for its functions and settings.
+/// DataFusion, for its functions.
+pub(crate) fn functions() -> &'static SessionState {
+    &WITH_FUNCTIONS
+}
+
+/// DataFusion, for its settings.
 pub(crate) fn shared_datafusion() -> &'static SessionState {
     &DATAFUSION
 }
@@ -87,6 +113,13 @@ pub(crate) fn shared_datafusion() -> &'static SessionState {
 pub(crate) fn datafusion(joins: Joins) -> SessionState {
     let mut state =
         SessionState::clone(if joins == Joins::Sorted { &WITH_SORTED_JOINS } else { &DATAFUSION });
+    state.mark_start_execution();
+    state
+}
+
+/// The same without the rules that have nothing to do in a plan of one scan, and yet take most of its time.
+pub(crate) fn datafusion_for_one_scan() -> SessionState {
+    let mut state = FOR_ONE_SCAN.clone();
     state.mark_start_execution();
     state
 }

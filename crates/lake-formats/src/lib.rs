@@ -32,6 +32,7 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod text;
+mod threads;
 mod xpt;
 
 pub use csv::CsvWriter;
@@ -40,3 +41,4 @@ pub use input::{Stage, Watcher};
 pub use options::{ReadOptions, WriteOptions};
 pub use output::{FileWriter, Heading};
 pub use source::{Batches, Request, Source};
+pub use threads::map_columns;

@@ -75,8 +75,9 @@ pub struct Source {
     pub label: Option<String>,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
+    /// How many rows it has.
+    pub rows: u64,
     name: String,
-    rows: u64,
     input: Input,
     reader: Reader,
 }

@@ -211,8 +211,13 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
 pub(crate) struct Row(pub(crate) Vec<Cell>);
 
 impl Row {
+    /// `None` for NULL, and for what is not of this type.
+    pub(crate) fn find<T: FromCell>(&self, index: usize) -> Option<T> {
+        self.0.get(index).and_then(T::from_cell)
+    }
+
     pub(crate) fn get<T: FromCell>(&self, index: usize) -> Result<T> {
-        self.0.get(index).and_then(T::from_cell).ok_or_else(|| {
+        self.find(index).ok_or_else(|| {
             // Not the whole row, which may have a file's key.
             Error::corrupt(format!(
                 "the catalog is damaged: value {} of the row that starts with {:?} is missing or of the wrong type",

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use lake_spec::{ColumnType, Error, ErrorKind, Result};
 use rusqlite::backup::{Backup, StepResult};
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi, params_from_iter};
 
@@ -120,7 +121,10 @@ fn connect(path: &Path, flags: OpenFlags, access: Access) -> rusqlite::Result<Co
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(128);
     connection.pragma_update(None, "query_only", access == Access::ReadOnly)?;
-    connection.pragma_update(None, "synchronous", "FULL")?;
+    // Else SQLite plans a statement again for each value of its parameters.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // With FULL, a rollback journal could come back after a loss of power, and undo the last commit.
+    connection.pragma_update(None, "synchronous", "EXTRA")?;
     connection.pragma_update(None, "fullfsync", true)?;
     connection.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?;
     Ok(connection)
@@ -278,7 +282,8 @@ impl Backend for Sqlite {
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = $1";
+        // `sqlite_master` has no index, and a table for each of the lake's.
+        let sql = "SELECT 1 FROM pragma_table_info($1) LIMIT 1";
         Ok(!self.query(sql, cells![name])?.is_empty())
     }
 

@@ -1,6 +1,7 @@
 //! Groups of the catalog's rows, and their digests, which are the same in every kind of database.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use lake_spec::{Column, ColumnType, Result, Sha256, TableId, Time, Value, quote_name};
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,12 @@ use crate::{inlined, layout};
 
 /// In the place of an id, for rows that have none.
 pub(super) const NONE: i64 = -1;
+
+/// The names and types in each table that a part covers.
+static COLUMNS: LazyLock<BTreeMap<&str, Vec<(&str, ColumnType)>>> = LazyLock::new(|| {
+    let columns = |table| layout::columns(layout::definition(table)).map(|own| (own.0, own.1));
+    PARTS.iter().flat_map(|part| part.tables).map(|own| (*own, columns(own).collect())).collect()
+});
 
 /// An alias, or serde would want to borrow it from its input.
 type PartName = &'static str;
@@ -118,14 +125,14 @@ impl Facts {
             return self.push(INLINED_DELETES, false, [id, begin], &numbers(&ids));
         }
         for part in PARTS.iter().filter(|part| part.tables.contains(&table)) {
-            let cells = || layout::columns(layout::definition(table)).zip(row);
+            let cells = || COLUMNS.get(table).into_iter().flatten().zip(row);
             let cell = |name| cells().find(|(column, _)| column.0 == name).map(|(_, cell)| cell);
             if part.name == STATEMENT && cell("statement_json") == Some(&Cell::Null) {
                 continue;
             }
             let mut bytes = table.as_bytes().to_vec();
-            for ((_, of, _), cell) in cells().filter(|(column, _)| part.covers(column.0)) {
-                put(value_of(cell, &of), cell, &mut bytes);
+            for ((_, of), cell) in cells().filter(|(column, _)| part.covers(column.0)) {
+                put(value_of(cell, of), cell, &mut bytes);
             }
             let ids = ["table_id", part.by].map(|name| id_in(cell(name)).unwrap_or(NONE));
             self.push(part.name, false, ids, &bytes);

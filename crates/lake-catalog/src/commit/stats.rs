@@ -32,7 +32,7 @@ impl TableStats {
         let [own, columns, narrow, partition] =
             db.query_each(queries.map(|sql| (sql, &params[..])))?;
         let columns = columns.iter().map(|row| {
-            let bounds = row.get::<String>(3).ok().zip(row.get::<String>(4).ok());
+            let bounds = row.find::<String>(3).zip(row.find::<String>(4));
             let stats =
                 TableColumnStats { contains_null: row.get(1)?, contains_nan: row.get(2)?, bounds };
             Ok((ColumnId(row.get(0)?), Some(stats.clone()), Some(stats)))

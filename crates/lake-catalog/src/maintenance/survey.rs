@@ -76,7 +76,7 @@ impl Catalog {
                 partitions_for: Vec::new(),
                 changed_since: Some(SnapshotId(0)),
             };
-            let mut files = contents::data_files(db, &query)?;
+            let mut files = contents::data_files(db, &query, &[], None)?;
             contents::add_deletes(db, &query, &mut files)?;
             let mut placements = placements(db, table)?;
             let place = |file: DataFile| {

@@ -152,7 +152,7 @@ impl Lake {
         for start in (0..size.unsigned_abs()).step_by(CHUNK_BYTES as usize) {
             let bytes = download.range(start..size.unsigned_abs().min(start + CHUNK_BYTES)).await?;
             meter.advance(bytes.len() as u64);
-            upload.write(bytes.into()).await?;
+            upload.write(bytes).await?;
         }
         upload.finish().await.map(|(_, file)| file.keep())
     }

@@ -1,5 +1,6 @@
 //! The limit on memory, under which sorts, groupings and joins spill to temporary files.
 
+mod no_second_try;
 mod pool;
 
 use std::sync::{Arc, LazyLock};
@@ -9,11 +10,14 @@ use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+pub(crate) use self::no_second_try::NoSecondTry;
 use self::pool::Pool;
 use crate::{Result, runtime};
 
 /// Below this, the buffers of one reader and one writer alone would not fit.
 const LEAST: usize = 64 << 20;
+/// From here on, some memory is spent on speed.
+const ROOMY: usize = 2 << 30;
 
 /// Shared by all that runs under one limit.
 #[derive(Debug, Clone)]
@@ -71,7 +75,13 @@ impl Memory {
 
     pub(crate) fn context(&self) -> Result<Arc<TaskContext>> {
         let state = runtime::shared_datafusion();
-        let config = state.config().clone().with_batch_size(self.batch_rows());
+        let mut config = state.config().clone().with_batch_size(self.batch_rows());
+        if self.limit >= ROOMY {
+            // A join finds whole numbers faster in an array than by their hashes, even in one that is mostly gaps.
+            let execution = &mut config.options_mut().execution;
+            execution.perfect_hash_join_small_build_threshold = 1 << 18;
+            execution.perfect_hash_join_min_key_density = 0.02;
+        }
         Ok(Arc::new(
             TaskContext::from(state).with_session_config(config).with_runtime(self.runtime()?),
         ))

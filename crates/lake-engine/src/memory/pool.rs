@@ -5,11 +5,13 @@
 
 use std::collections::HashMap;
 
-use datafusion::common::{Result, resources_err};
+use datafusion::common::{Result, resources_datafusion_err};
 use datafusion::execution::memory_pool::{
     MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 use parking_lot::Mutex;
+
+use super::no_second_try::as_ours;
 
 #[derive(Debug)]
 pub(super) struct Pool {
@@ -99,7 +101,9 @@ impl MemoryPool for Pool {
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
         let mut state = self.state.lock();
         if !self.allows(&state, reservation, more) {
-            return resources_err!("{}", reservation.consumer().name());
+            let step = reservation.consumer();
+            let error = resources_datafusion_err!("{}", step.name());
+            return Err(if step.name().contains("NestedLoop") { as_ours(error) } else { error });
         }
         state.change(reservation.consumer(), |bytes| bytes.saturating_add(more));
         Ok(())

@@ -11,6 +11,7 @@ use super::spec::{PartId, ScanColumn, ScanSpec, Virtual};
 use crate::{Error, Result};
 
 /// Where the values of one column come from.
+#[derive(Clone)]
 pub(super) enum Origin {
     /// The file's top-level column at this index, to be cast to the column.
     Stored(usize, Column),

@@ -13,12 +13,16 @@ mod partitions;
 mod parts;
 mod prune;
 mod ranges;
+mod row_group;
+mod sequence;
+mod sieve;
 mod source;
 mod spec;
 mod table;
 
 pub(crate) use self::deletes::Deletes;
 pub(crate) use self::file_columns::hive_value;
+pub(crate) use self::sequence::InSequence;
 pub(crate) use self::source::describe_scans;
 pub(crate) use self::spec::{Feed, Listed, Part, PartId, Positions, ScanColumn, Virtual};
 pub(crate) use self::table::LakeTable;

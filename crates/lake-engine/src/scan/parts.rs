@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
 use lake_catalog::{
     Change, Contents, ContentsQuery, DataFile, InlinedRow, InlinedRows, NewFile, NewRows,
 };
 use lake_spec::arrow::schema;
-use lake_spec::{Column, PartitionKey, sql_name};
+use lake_spec::{Column, FileId, PartitionKey, sql_name};
 use roaring::RoaringTreemap;
 
-use super::spec::{Feed, Part, ScanColumn, ScanSpec};
-use super::{LakeTable, file, inlined, lifetimes, overtaken};
+use super::spec::{Feed, Part, Positions, ScanColumn, ScanSpec};
+use super::{LakeTable, file, lifetimes, overtaken, sequence};
 use crate::{Error, Result, Rows};
 
 /// New rows have no ids before their commit; until then they count from here, as in DuckDB.
@@ -91,6 +91,14 @@ impl LakeTable {
         Ok(self.spec(Vec::new(), self.query(&[])?).await?.parts)
     }
 
+    /// The committed files among these parts.
+    pub(crate) async fn files_among(&self, parts: &Positions) -> Result<Vec<DataFile>> {
+        let (query, ids): (_, Vec<_>) =
+            (self.query(&[])?, parts.keys().map(|part| FileId(part.0 / 2)).collect());
+        let files = self.scope.lake.with_catalog(move |catalog| catalog.some_files(&query, &ids));
+        files.await.map_err(|error| overtaken::if_expired(error, self.scope.is_pinned))
+    }
+
     /// Every part, with the inlined values of `columns`, and the table that can read those.
     ///
     /// For a feed, that one knows which snapshots only moved rows.
@@ -166,19 +174,7 @@ impl LakeTable {
             positions,
             ..file::Request::whole(spec, self.scope.lake.clone())
         };
-        let open = move |part| {
-            let request = request.clone();
-            async move {
-                match part {
-                    Part::File(data) => file::read(request, data).await,
-                    Part::Inlined(rows) => {
-                        Ok(stream::iter([inlined::read(&rows, &request.spec, request.schema)])
-                            .boxed())
-                    }
-                }
-            }
-        };
-        stream::iter(parts).then(open).try_flatten().boxed()
+        sequence::read(request, parts.into_iter(), drop)
     }
 
     /// All the live rows.

@@ -1,10 +1,9 @@
-//! Runs a [`ScanSpec`] inside DataFusion's file scan, which splits and shares out the parts.
+//! Runs a scan inside DataFusion's file scan, which splits and shares out the parts.
 
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result as DataFusionResult, Statistics, internal_datafusion_err};
@@ -24,15 +23,15 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 
-use super::spec::{Part, ScanSpec};
-use super::{file, inlined};
-use crate::{Lake, Result};
+use super::spec::Part;
+use super::{file, sequence};
+use crate::Result;
 
-pub(super) fn plan(
-    spec: Arc<ScanSpec>,
-    schema: SchemaRef,
-    lake: Lake,
-) -> Result<Arc<dyn ExecutionPlan>> {
+/// The name of the one entry of a scan that reads its parts in sequence.
+const ALL_PARTS: &str = "all";
+
+pub(super) fn plan(request: file::Request, is_in_sequence: bool) -> Result<Arc<dyn ExecutionPlan>> {
+    let file::Request { spec, schema, .. } = &request;
     // Each entry is named by its place in the spec. One of size 0 would be dropped unread.
     let entries = spec.parts.iter().enumerate().map(|(index, part)| match part {
         Part::File(file) => {
@@ -40,17 +39,20 @@ pub(super) fn plan(
         }
         Part::Inlined(_) => PartitionedFile::new(format!("{index}/inlined"), 1),
     });
-    let group = entries.collect();
+    let group = match is_in_sequence {
+        true => vec![PartitionedFile::new(ALL_PARTS, 1)].into(),
+        false => entries.collect(),
+    };
     // Inexact, or DataFusion would answer `count(*)` from it and miss the deletes.
     let rows = spec
         .parts
         .iter()
         .map(|part| usize::try_from(part.stored_rows()).unwrap_or(0))
         .fold(0, usize::saturating_add);
-    let statistics = Statistics::new_unknown(&schema).with_num_rows(Precision::Inexact(rows));
+    let statistics = Statistics::new_unknown(schema).with_num_rows(Precision::Inexact(rows));
     let source = LakeSource {
-        schema: TableSchema::builder(Arc::clone(&schema)).build(),
-        request: file::Request { schema, ..file::Request::whole(spec, lake) },
+        schema: TableSchema::builder(Arc::clone(schema)).build(),
+        request,
         metrics: ExecutionPlanMetricsSet::new(),
         opened: Arc::default(),
     };
@@ -128,7 +130,7 @@ impl FileSource for LakeSource {
         let spec = &self.request.spec;
         let files = Part::count_files(&spec.parts);
         write!(f, ", table={}, snapshot={}, data_files={files}", spec.table, spec.snapshot)?;
-        self.request.predicate.iter().try_for_each(|predicate| write!(f, ", predicate={predicate}"))
+        self.request.pruning().iter().try_for_each(|predicate| write!(f, ", predicate={predicate}"))
     }
 
     /// Filters only skip row groups here, so the plan above still applies them.
@@ -155,29 +157,35 @@ impl FileSource for LakeSource {
     }
 }
 
+impl LakeSource {
+    fn note_opened(&self, index: usize) {
+        if matches!(self.request.spec.parts.get(index), Some(Part::File(_))) {
+            self.opened.lock().insert(index);
+        }
+    }
+}
+
 impl FileOpener for LakeSource {
     fn open(&self, entry: PartitionedFile) -> DataFusionResult<FileOpenFuture> {
+        let (mut request, spec) = (self.request.clone(), Arc::clone(&self.request.spec));
+        if entry.path().as_ref() == ALL_PARTS {
+            let (source, places) = (self.clone(), 0..spec.parts.len());
+            let parts = places.map(move |index| spec.parts[index].clone());
+            let batches = sequence::read(request, parts, move |index| source.note_opened(index));
+            return Ok(std::future::ready(Ok(batches.err_into().boxed())).boxed());
+        }
         let index =
             entry.path().parts().next().and_then(|part| part.as_ref().parse::<usize>().ok());
-        let mut request = self.request.clone();
-        self.opened.lock().extend(
-            index.filter(|index| matches!(request.spec.parts.get(*index), Some(Part::File(_)))),
-        );
+        let part = index.and_then(|index| spec.parts.get(index)).cloned();
+        let part =
+            part.ok_or_else(|| internal_datafusion_err!("a scan has lost one of its parts"))?;
+        index.into_iter().for_each(|index| self.note_opened(index));
         if let Some(range) = &entry.range {
             request.bytes = range.start..range.end;
         }
         Ok(async move {
-            let spec = Arc::clone(&request.spec);
-            let part = index.and_then(|index| spec.parts.get(index));
-            let batches = match part
-                .ok_or_else(|| internal_datafusion_err!("a scan has lost one of its parts"))?
-            {
-                Part::File(data) => file::read(request, data.clone()).await?,
-                Part::Inlined(rows) => {
-                    stream::iter([inlined::read(rows, &spec, request.schema)]).boxed()
-                }
-            };
-            Ok(batches.err_into().boxed())
+            let groups = sequence::row_groups(request, part).await?;
+            Ok(stream::iter(groups).flatten().err_into().boxed())
         }
         .boxed())
     }

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DFSchema, Result as DataFusionResult};
+use datafusion::common::stats::Precision;
+use datafusion::common::{DFSchema, Result as DataFusionResult, ScalarValue, Statistics};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use lake_catalog::Table;
-use lake_spec::arrow::{labelled_schema, schema};
+use lake_catalog::{Table, TableSize};
+use lake_spec::arrow::{labelled_schema, schema, to_array};
 use lake_spec::{Column, Transform};
 
+use super::sieve::Sieve;
 use super::spec::{Feed, Part, ScanColumn, Virtual};
-use super::{partitions, prune, ranges, source};
+use super::{InSequence, file, partitions, prune, ranges, source};
 use crate::Result;
 use crate::scope::Scope;
 use crate::sql::make_names_distinct;
@@ -72,6 +74,21 @@ impl LakeTable {
         Self { feed, ..self }
     }
 
+    /// Roughly its rows and the bounds of its columns, at any snapshot. It blocks.
+    pub(crate) fn estimate(&self) -> Result<Statistics> {
+        let TableSize { rows, bounds } = self.scope.lake.0.catalog.table_size(&self.table)?;
+        let rows = self.new_parts()?.iter().map(Part::stored_rows).fold(rows, i64::saturating_add);
+        let mut all = Statistics::new_unknown(&self.schema)
+            .with_num_rows(Precision::Inexact(usize::try_from(rows).unwrap_or(0)));
+        for (own, column) in all.column_statistics.iter_mut().zip(&self.table.columns) {
+            let Some((min, max)) = bounds.get(&column.id) else { continue };
+            let both = to_array([min, max], column)?;
+            own.min_value = Precision::Inexact(ScalarValue::try_from_array(&both, 0)?);
+            own.max_value = Precision::Inexact(ScalarValue::try_from_array(&both, 1)?);
+        }
+        Ok(all)
+    }
+
     async fn plan(
         &self,
         state: &dyn Session,
@@ -108,7 +125,7 @@ impl LakeTable {
         // A filter that cannot be used here prunes nothing; it is still applied to the rows.
         let unqualified = predicate.map(datafusion::logical_expr::expr_rewriter::unnormalize_col);
         if let Some(predicate) =
-            unqualified.and_then(|expr| state.create_physical_expr(expr, &all_columns).ok())
+            unqualified.clone().and_then(|expr| state.create_physical_expr(expr, &all_columns).ok())
         {
             prune::files(&mut spec.parts, predicate, &self.schema, &self.columns);
         }
@@ -116,7 +133,18 @@ impl LakeTable {
         if self.counts_files {
             spec.all_files = Some(Part::count_files(&self.parts().await?));
         }
-        source::plan(Arc::new(spec), schema, self.scope.lake.clone())
+        let scanned = DFSchema::try_from(Arc::clone(&schema))?;
+        let request = file::Request {
+            sieve: unqualified
+                .as_ref()
+                .and_then(|own| Sieve::new(own, &schema, state))
+                .map(Arc::new),
+            filter: unqualified.and_then(|own| state.create_physical_expr(own, &scanned).ok()),
+            schema,
+            ..file::Request::whole(Arc::new(spec), self.scope.lake.clone())
+        };
+        let is_in_sequence = state.config().get_extension::<InSequence>().is_some();
+        source::plan(request, is_in_sequence)
     }
 }
 

@@ -14,6 +14,7 @@ use lake_spec::arrow::schema;
 use lake_spec::{Column, fold, sql_name};
 use parking_lot::Mutex;
 
+use super::join_order::counted;
 use crate::file_gate::{FileGate, common_types};
 use crate::{Error, ReadOptions, Result, Rows};
 
@@ -78,8 +79,9 @@ pub(super) fn table(sources: Vec<Arc<Source>>) -> Result<(Arc<dyn TableProvider>
     let mut columns = sources.first().map(|source| source.columns.clone()).unwrap_or_default();
     super::make_names_distinct(&mut columns);
     let schema = schema(&columns);
+    let count = sources.iter().map(|source| source.rows).fold(0, u64::saturating_add);
     let rows = Arc::new(FileRows { schema: Arc::clone(&schema), sources });
-    Ok((Arc::new(StreamingTable::try_new(schema, vec![rows])?), columns))
+    Ok((counted(Arc::new(StreamingTable::try_new(schema, vec![rows])?), count), columns))
 }
 
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use lake_spec::{Column, ColumnType};
 use super::bind::{Binder, Comparison, FeedRange, Keyed, Version};
 use super::checks::parsed;
 use super::functions::{Typed, scalar};
-use super::planner::{Planned, Planner, STACK_SIZE};
+use super::planner::{Planned, Planner, with_large_stack};
 use super::syntax::Span;
 use super::syntax::ast::{Query, Source};
 use crate::scope::Scope;
@@ -33,7 +33,7 @@ pub(crate) fn compile_condition(
     columns: &[Column],
     sql: &str,
 ) -> Result<Arc<dyn PhysicalExpr>> {
-    stacker::grow(STACK_SIZE, || {
+    with_large_stack(|| {
         let (expr, planner) = (parsed(sql, |parser| parser.expr())?, Planner::of(scope));
         let as_flag = |value: Typed| value.cast(&scalar(ColumnType::Boolean));
         let bound = Binder::new(&planner).on_batches(&expr, columns, "this condition", as_flag);

@@ -18,6 +18,7 @@ mod files;
 mod functions;
 mod impact;
 mod insert;
+mod join_order;
 mod library;
 mod maintenance;
 mod ordering;

@@ -26,7 +26,12 @@ use crate::scope::Scope;
 use crate::{Error, OpenSet, Params, Result, Rows, runtime};
 
 /// Binding and optimising recurse once for each level of a query, with large frames in a debug build.
-pub(super) const STACK_SIZE: usize = 128 << 20;
+const STACK_SIZE: usize = 128 << 20;
+
+/// Mapping a stack takes longer than planning a small query, so a thread that has one keeps to it.
+pub(super) fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_SIZE - (1 << 20), STACK_SIZE, work)
+}
 
 /// Plans the queries of one statement, which all see the same snapshots and one `now()`.
 #[derive(Debug, Clone)]
@@ -128,7 +133,7 @@ impl Planner {
         work: impl FnOnce(&Binder) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let planner = self.clone();
-        runtime::blocking(move || stacker::grow(STACK_SIZE, || work(&Binder::new(&planner)))).await
+        runtime::blocking(move || with_large_stack(|| work(&Binder::new(&planner)))).await
     }
 
     /// A query whose rows are a result, or a new table.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::datasource::source_as_provider;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::joins::HashJoinExec;
@@ -11,10 +12,11 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream_partitioned};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::ordering;
-use super::planner::STACK_SIZE;
+use super::planner::with_large_stack;
 use super::safeguards::with_guarded_filters;
+use super::{join_order, ordering};
 use crate::memory::Memory;
+use crate::scan::{InSequence, LakeTable};
 use crate::{Error, ErrorKind, Result, runtime};
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -70,6 +72,17 @@ fn has_hash_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
     false
 }
 
+/// Whether it only filters the rows of one table, and computes values from each.
+fn is_one_scan(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(step) => is_one_scan(&step.input),
+        LogicalPlan::Filter(step) => is_one_scan(&step.input),
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)
+            .is_ok_and(|table| table.downcast_ref::<LakeTable>().is_some()),
+        _ => false,
+    }
+}
+
 /// The plans whose rows, one after another, are the result.
 pub(super) async fn physical_plans(
     plan: Arc<LogicalPlan>,
@@ -80,20 +93,28 @@ pub(super) async fn physical_plans(
     let optimize = move || -> Result<Vec<_>> {
         let (handle, mut plans) = (tokio::runtime::Handle::current(), Vec::new());
         for (plan, is_ordered) in ordering::parts(Arc::unwrap_or_clone(plan))? {
-            let mut state = runtime::datafusion(joins);
+            let mut state = match is_ordered && is_one_scan(&plan) {
+                true => runtime::datafusion_for_one_scan(),
+                false => runtime::datafusion(joins),
+            };
             let execution = &mut state.config_mut().options_mut().execution;
             execution.batch_size = batch_size;
             if is_ordered {
                 execution.target_partitions = 1;
+                state.config_mut().set_extension(Arc::new(InSequence));
             }
-            let plan = with_guarded_filters(state.optimize(&plan)?)?;
+            let mut plan = state.optimize(&plan)?;
+            if joins == Joins::Hashed {
+                plan = join_order::choose(plan, state.config_mut().options_mut());
+            }
+            let plan = with_guarded_filters(plan)?;
             let plan =
                 handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
             plans.push(ordering::in_sequence(plan, is_ordered));
         }
         Ok(plans)
     };
-    runtime::blocking(move || stacker::grow(STACK_SIZE, optimize)).await
+    runtime::blocking(move || with_large_stack(optimize)).await
 }
 
 pub(super) fn batches(plans: Vec<Arc<dyn ExecutionPlan>>, context: Arc<TaskContext>) -> Batches {

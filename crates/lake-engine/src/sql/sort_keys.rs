@@ -8,7 +8,7 @@ use lake_spec::{Column, same_name};
 
 use super::bind::Binder;
 use super::definitions::stored_text;
-use super::planner::{Planner, STACK_SIZE};
+use super::planner::{Planner, with_large_stack};
 use super::syntax::ast::{Expr, Kind, Order};
 use super::syntax::print::Printer;
 use super::syntax::{Parser, Span};
@@ -20,7 +20,7 @@ fn parse(sql: &str) -> Result<Expr> {
 }
 
 fn bind(scope: &Scope, columns: &[Column], expr: &Expr) -> Result<(Arc<dyn PhysicalExpr>, Column)> {
-    stacker::grow(STACK_SIZE, || Binder::new(&Planner::of(scope)).sort_expression(expr, columns))
+    with_large_stack(|| Binder::new(&Planner::of(scope)).sort_expression(expr, columns))
 }
 
 fn each_name(expr: &mut Expr, mut visit: impl FnMut(&mut Vec<String>)) {

@@ -25,18 +25,21 @@ use crate::runtime::blocking;
 use crate::{Error, ErrorKind, Result};
 
 const PIECE_BYTES: usize = 4 << 20;
+/// Up to here, a second request costs more than the bytes that it could save.
+const SMALL_FILE: u64 = 64 << 10;
 
 /// Reads ranges of a file whose size the catalog gave, so that no request has to ask for it.
+#[derive(Clone)]
 pub(crate) struct Download {
     object: Object,
     size: u64,
     footer_size: Option<usize>,
-    cipher: Option<Cipher>,
+    cipher: Option<Arc<Cipher>>,
     /// The name under which a lake would have written it, if its checksums count.
     own_name: Option<String>,
-    checksums: Option<Checksums>,
-    /// From a web server that serves no ranges.
-    whole: OnceCell<Bytes>,
+    checksums: Option<Arc<Checksums>>,
+    /// Of a small file, or from a web server that serves no ranges.
+    whole: Arc<OnceCell<Bytes>>,
 }
 
 impl Download {
@@ -48,19 +51,24 @@ impl Download {
             cipher: None,
             own_name: None,
             checksums: None,
-            whole: OnceCell::new(),
+            whole: Arc::default(),
         }
     }
 
     /// Parquet's readers then get plain bytes.
     pub(crate) fn with_key(self, key: Option<&EncryptionKey>) -> Result<Self> {
-        Ok(Self { cipher: key.map(Cipher::new).transpose()?, ..self })
+        Ok(Self { cipher: key.map(Cipher::new).transpose()?.map(Arc::new), ..self })
     }
 
     /// Has any checksums checked, unless it is a user's own file, which may be a copy of one of ours.
     pub(crate) fn checked(self, is_registered: bool) -> Self {
         let name = self.object.key.filename().filter(|name| !is_registered && is_lake_name(name));
         Self { own_name: name.map(Into::into), ..self }
+    }
+
+    /// Whether a request costs next to nothing.
+    pub(crate) fn is_local(&self) -> bool {
+        self.object.local_path().is_some()
     }
 
     /// The id of the lake that wrote it, encrypted or not.
@@ -98,8 +106,11 @@ impl Download {
     async fn get_ranges(&self, ranges: &[Range<u64>]) -> object_store::Result<Vec<Bytes>> {
         let (store, key) = (&self.object.store.inner, &self.object.key);
         if !self.whole.initialized() {
-            match store.get_ranges(key, ranges).await {
+            let (is_small, all) = ((1..=SMALL_FILE).contains(&self.size), 0..self.size);
+            let asked = if is_small { std::slice::from_ref(&all) } else { ranges };
+            match store.get_ranges(key, asked).await {
                 Err(object_store::Error::NotSupported { .. }) => {}
+                Ok(mut parts) if is_small => drop(self.whole.set(parts.pop().unwrap_or_default())),
                 outcome => return outcome,
             }
         }
@@ -214,7 +225,7 @@ impl AsyncFileReader for Download {
             {
                 Checksums::check_footer(&bytes, name).map_err(external)?;
                 let footer = ParquetMetaDataReader::decode_metadata(&bytes)?;
-                self.checksums = Checksums::of(&footer, name).map_err(external)?;
+                self.checksums = Checksums::of(&footer, name).map_err(external)?.map(Arc::new);
                 return Ok(Arc::new(footer));
             }
             let Some(cipher) = &self.cipher else {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use object_store::buffered::BufWriter;
 use tokio::io::AsyncWriteExt;
 
@@ -59,10 +60,10 @@ impl Upload {
         })
     }
 
-    pub(crate) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+    pub(crate) async fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.size += bytes.len() as i64;
         let Writer { inner: Some(inner), object } = &mut self.writer else { return Ok(()) };
-        inner.put(bytes.into()).await.map_err(|error| object.explain(&error))
+        inner.put(bytes).await.map_err(|error| object.explain(&error))
     }
 
     /// Returns the size once the file would survive a loss of power.

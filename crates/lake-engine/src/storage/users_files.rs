@@ -133,7 +133,7 @@ impl Storage {
             if chunk.is_empty() {
                 return upload.finish().await.map(drop);
             }
-            upload.write(chunk).await?;
+            upload.write(chunk.into()).await?;
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::compute::{SortOptions, partition};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::physical_expr::expressions::Column as ColumnAt;
@@ -199,4 +200,24 @@ pub(super) fn hive_folders(table: &Table, values: &[Option<String>]) -> String {
         )
     };
     table.partition_keys.iter().zip(values).map(folder).collect()
+}
+
+/// Joins the small batches of small files, since only a large one is encoded on several threads.
+pub(super) fn gathered(batches: Batches, scope: &Scope) -> Batches {
+    let memory = &scope.lake.0.options.memory;
+    let (most_rows, most_bytes) = (memory.batch_rows() / 2, memory.buffer_size() / 4);
+    let next = move |mut batches: futures::stream::Fuse<Batches>| async move {
+        let (mut all, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        while rows < most_rows
+            && bytes < most_bytes
+            && let Some(batch) = batches.try_next().await?
+        {
+            (rows, bytes) = (rows + batch.num_rows(), bytes + batch.get_array_memory_size());
+            all.push(batch);
+        }
+        let joined =
+            all.first().map(|first| concat_batches(first.schema_ref(), &all)).transpose()?;
+        Ok(joined.map(|batch| (batch, batches)))
+    };
+    futures::stream::try_unfold(batches.fuse(), next).boxed()
 }

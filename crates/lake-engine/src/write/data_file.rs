@@ -6,6 +6,7 @@ use datafusion::arrow::array::{Array, RecordBatch};
 use datafusion::arrow::compute::{filter_record_batch, is_not_null, is_null};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 use lake_catalog::NewFile;
+use lake_formats::map_columns;
 use lake_spec::arrow::StatsCollector;
 use lake_spec::{Column, ColumnType, ROW_ID_FIELD, ROW_ID_NAME, StoredPath, same_name};
 use tokio::task::JoinSet;
@@ -62,7 +63,7 @@ pub(super) async fn write_files_per_thread(
     mut batches: Batches,
 ) -> Result<Written> {
     let (mut tasks, mut senders) = (JoinSet::new(), Vec::new());
-    for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+    for _ in 0..crate::runtime::threads() {
         let (sender, receiver) = futures::channel::mpsc::channel(1);
         tasks.spawn(write_files(Arc::clone(&settings), receiver.map(Ok).boxed()));
         senders.push(sender);
@@ -87,7 +88,8 @@ pub(super) struct DataFileWriter {
     file: NewParquet,
     partition: Vec<Option<String>>,
     has_row_ids: bool,
-    stats: StatsCollector,
+    /// One for each column.
+    stats: Vec<StatsCollector>,
     record_count: i64,
 }
 
@@ -126,7 +128,7 @@ impl DataFileWriter {
             settings: Arc::clone(settings),
             partition,
             has_row_ids,
-            stats: StatsCollector::default(),
+            stats: settings.table.columns.iter().map(|_| StatsCollector::default()).collect(),
             record_count: 0,
         })
     }
@@ -137,9 +139,10 @@ impl DataFileWriter {
 
     /// Columns after those of the file are passed over.
     pub(super) async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        for (array, column) in batch.columns().iter().zip(&self.settings.table.columns) {
-            self.stats.add(array, column)?;
-        }
+        let columns = self.stats.iter_mut().zip(batch.columns()).zip(&self.settings.table.columns);
+        map_columns(columns.collect(), batch.num_rows(), |((stats, array), column)| {
+            stats.add(array, column)
+        })?;
         self.record_count += batch.column(0).len() as i64;
         self.file.write(batch).await
     }
@@ -159,7 +162,7 @@ impl DataFileWriter {
             sha256: file.sha256,
             footer_size: file.footer_size,
             encryption_key: file.encryption_key,
-            stats: self.stats.finish(),
+            stats: self.stats.into_iter().flat_map(StatsCollector::finish).collect(),
             column_sizes: leaves.map(|(leaf, column)| (column.id, bytes_of(leaf))).collect(),
             has_row_ids: self.has_row_ids,
             partition: self.partition,

@@ -3,7 +3,10 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
 use lake_catalog::Table;
 use lake_formats::parquet::{Encoder, Purpose, properties};
 use lake_spec::{Column, EncryptionKey, Sha256, file_name};
@@ -11,7 +14,7 @@ use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{WriterPropertiesBuilder, WriterVersion};
 
 use crate::data_path::ID_KEY;
-use crate::runtime::blocking;
+use crate::runtime::{blocking, started};
 use crate::scope::Scope;
 use crate::storage::{Claim, Sealer, Summer, Uncommitted, Upload};
 use crate::{Error, Lake, Result};
@@ -73,7 +76,7 @@ impl FileSettings {
             folders.matches('/').count(),
             self.claim.clone(),
         )?;
-        Ok(NewObject { path, full_path, upload, digest: Sha256::default() })
+        Ok(NewObject { path, full_path, upload, digest: ready(Ok(Sha256::default())).boxed() })
     }
 
     pub(super) fn start_parquet(
@@ -98,7 +101,8 @@ pub(super) struct NewObject {
     path: String,
     full_path: String,
     upload: Upload,
-    digest: Sha256,
+    /// Another thread works on it while the next rows are encoded.
+    digest: BoxFuture<'static, Result<Sha256>>,
 }
 
 /// A file that would survive a loss of power.
@@ -114,7 +118,16 @@ pub(super) struct Durable {
 
 impl NewObject {
     async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
-        self.digest.update(&bytes);
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let (bytes, mut digest) = (Bytes::from(bytes), (&mut self.digest).await?);
+        let piece = bytes.clone();
+        let add = move || {
+            digest.update(&piece);
+            Ok::<_, Error>(digest)
+        };
+        self.digest = started(add).boxed();
         self.upload.write(bytes).await.map_err(|error| blame(error, &self.full_path))
     }
 
@@ -125,7 +138,7 @@ impl NewObject {
         Ok(Durable {
             path: self.path,
             size,
-            sha256: self.digest.finish(),
+            sha256: self.digest.await?.finish(),
             footer_size: 0,
             encryption_key: None,
             guard,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::{filter_record_batch, is_null};
 use datafusion::arrow::datatypes::Int64Type;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use lake_catalog::{
     DataFile, FoldedDeletes, PackedFile, Placement, Repack, SeenFile, Source, Table,
 };
@@ -18,7 +18,7 @@ use lake_spec::{
 };
 use roaring::RoaringTreemap;
 
-use super::arrange::{arrange, partition_runs};
+use super::arrange::{arrange, gathered, partition_runs};
 use super::data_file::DataFileWriter;
 use super::delete_file::DeleteList;
 use super::file_settings::FileSettings;
@@ -162,7 +162,7 @@ impl Packing {
         let rows = rows
             .read(columns.collect(), std::mem::take(&mut self.parts))
             .inspect_ok(move |batch| count_read(batch.num_rows() as u64));
-        let mut batches = arrange(scope, &stored, true, true, Box::pin(rows))?;
+        let mut batches = arrange(scope, &stored, true, true, gathered(rows.boxed(), scope))?;
 
         let settings = FileSettings::new(scope, &stored).await?;
         let mut files = Files {

@@ -14,7 +14,7 @@ use super::Pending;
 use super::delete_file::DeleteList;
 use super::file_settings::FileSettings;
 use crate::Result;
-use crate::scan::{Deletes, LakeTable, Part, PartId, Positions, ScanColumn, Virtual};
+use crate::scan::{Deletes, LakeTable, PartId, Positions, ScanColumn, Virtual};
 
 /// The delete files that have to be written again if the commit gets another id than they expect.
 pub(super) type Dated = HashMap<FileId, DeleteList>;
@@ -79,8 +79,8 @@ impl Pending {
         dated: &mut Dated,
     ) -> Result<()> {
         let mut partial = Vec::new();
-        for part in LakeTable::labelled(self.scope.clone(), Arc::clone(table)).parts().await? {
-            let Part::File(file) = part else { continue };
+        let source = LakeTable::labelled(self.scope.clone(), Arc::clone(table));
+        for file in source.files_among(&deleted).await? {
             let Some(positions) = deleted.remove(&PartId::of(file.id)) else { continue };
             let earlier = Deletes::load(&self.scope, &file, false).await?;
             let all = earlier.up_to(self.scope.state.snapshot.id) | &positions;

@@ -14,6 +14,7 @@ pub(super) struct Body {
     records: Records,
     /// The header, or else the first row.
     pub(super) first: Record,
+    first_name: String,
     /// How many fields a row needs.
     width: usize,
     options: ReadOptions,
@@ -43,8 +44,11 @@ impl Body {
             first.push_front_empty();
         }
         let has_header = options.header != Some(false);
+        let first_name =
+            first.filled().next().unwrap_or_default().1.trim_start_matches('\u{feff}').into();
         Ok(Self {
             records,
+            first_name,
             width: if has_header {
                 first.filled().last().map_or(1, |last| last.0 + 1)
             } else {
@@ -80,7 +84,7 @@ impl Body {
             if !self.records.read(record)? {
                 return Ok(false);
             }
-            if !self.is_row(record) {
+            if !self.is_ordinary(record) && !self.is_row(record) {
                 continue;
             }
             if footer == 0 && self.remarks.is_empty() && self.blanks == [0; 2] {
@@ -100,6 +104,18 @@ impl Body {
             record.pad(self.first.len());
         }
         Ok(true)
+    }
+
+    /// A short way to know most rows, which leaves `is_row` nothing to keep account of.
+    fn is_ordinary(&self, record: &Record) -> bool {
+        let Some(first) = record.visible_start().map(|[first, _]| first.trim_end()) else {
+            return false;
+        };
+        let is_calm = self.has_close_rows
+            && !self.is_after_gap
+            && self.remarks.is_empty()
+            && self.suspect.is_none();
+        is_calm && record.len() >= self.width && first != self.first_name && !is_total(first)
     }
 
     /// Whether it is one for certain. It keeps account of the others.
@@ -149,11 +165,7 @@ impl Body {
             self.remarks.push(record.clone());
             return false;
         }
-        let is_total = first.len() < 16
-            && ["total", "totals", "grand total", "sum", "summe", "gesamt"]
-                .iter()
-                .any(|word| first.trim_end_matches(':').eq_ignore_ascii_case(word));
-        let looks = if is_total {
+        let looks = if is_total(first) {
             Some("a row of totals")
         } else {
             (is_alone && (is_after_gap || is_marked)).then_some("a remark")
@@ -191,4 +203,11 @@ impl Body {
             notes.push(format!("{place} {line}, with {text}, looks like {looks} and was read as data; --skip-footer {footer} leaves it out"));
         }
     }
+}
+
+fn is_total(text: &str) -> bool {
+    const WORDS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
+    text.len() < 16
+        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && WORDS.iter().any(|word| text.trim_end_matches(':').eq_ignore_ascii_case(word))
 }

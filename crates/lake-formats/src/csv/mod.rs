@@ -1,5 +1,6 @@
 //! Delimited text. A first pass over the whole file finds the types, so no late row can surprise.
 
+mod blocks;
 mod body;
 mod dialect;
 mod header;
@@ -8,8 +9,11 @@ mod write;
 
 use std::sync::Arc;
 
-use lake_spec::{Column, Error, Result, Value, count, sql_name};
+use arrow::array::RecordBatch;
+use lake_spec::arrow::schema;
+use lake_spec::{Column, Error, Result, count, sql_name};
 
+use self::blocks::{Block, Blocks, Reader};
 use self::body::Body;
 pub(crate) use self::dialect::Dialect;
 use self::records::{Field, QUOTE_HINT, Record};
@@ -17,7 +21,7 @@ pub use self::write::CsvWriter;
 use crate::infer::{Habits, Inference, Mark, Origin, Reading, check_format};
 use crate::input::Input;
 use crate::source::Survey;
-use crate::{Batches, ReadOptions, Request, names, rows};
+use crate::{Batches, ReadOptions, Request, map_columns, names};
 
 struct Table {
     input: Input,
@@ -120,25 +124,27 @@ fn table(
         options.trim |= are_all(|text| text.ends_with(' '), header.len() - 1);
     }
 
-    let mut body = Body::new(dialect.records(input.open_metered("Check")?)?, &options)?;
+    let body = Body::new(dialect.records(input.open_metered("Check")?)?, &options)?;
     let first = body.first.clone();
     let (mut inferences, mut is_used) =
         (vec![Inference::default(); first.len()], vec![!has_header && !is_sheet; first.len()]);
-    let (mut record, mut shortest, mut rows) = (Record::default(), (first.len(), first.line), 0);
-    while body.read(&mut record)? {
-        if record.len() > first.len() && record.filled().any(|(place, _)| place >= first.len()) {
-            return Err(wrong_width((record.len(), record.line), first.len()));
-        }
-        (shortest, rows) = (shortest.min((record.len(), record.line)), rows + 1);
-        for ((inference, is_used), field) in
-            inferences.iter_mut().zip(&mut is_used).zip(record.fields())
-        {
-            if let Some((text, origin)) = value_of(field, &dialect, &options) {
-                *is_used = *is_used || !text.trim().is_empty();
-                inference.see(record.line, text, origin, &habits);
+    let mut blocks = Blocks::new(body);
+    let mut check = |block: &Block| {
+        let columns = inferences.iter_mut().zip(&mut is_used).enumerate().collect();
+        map_columns(columns, block.lines.len(), |(place, (inference, is_used))| {
+            // Neighbours in a list share a line of the cache, which threads would fight over.
+            let (mut own, mut has_value) = (std::mem::take(inference), *is_used);
+            for (field, line) in block.column(place).zip(&block.lines) {
+                let Some((text, origin)) = value_of(field, &dialect, &options) else { continue };
+                has_value = has_value || !text.trim().is_empty();
+                own.see(*line, text, origin, &habits);
             }
-        }
-    }
+            (*inference, *is_used) = (own, has_value);
+            Ok(())
+        })
+    };
+    while blocks.with_next(&mut check)?.is_some() {}
+    let Reader { body, rows, shortest, .. } = blocks.reader;
     // Separators at the end of every line make no columns, and neither does a sheet's margin.
     first.filled().for_each(|(place, _)| is_used[place] = true);
     is_used[0] |= !is_used.contains(&true);
@@ -193,6 +199,7 @@ fn table(
 }
 
 /// `None` for NULL.
+#[inline]
 fn value_of<'a>(
     (text, is_quoted): Field<'a>,
     dialect: &Dialect,
@@ -246,32 +253,30 @@ fn column_names(
 }
 
 fn batches(table: Arc<Table>) -> Result<Batches> {
-    let mut body = Body::new(table.dialect.records(table.input.open()?)?, &table.options)?;
-    let mut record = Record::default();
-    Ok(rows::batched(table.columns.clone(), move |columns, values| {
-        if !body.read(&mut record)? {
-            return Ok(None);
+    let body = Body::new(table.dialect.records(table.input.open()?)?, &table.options)?;
+    let mut blocks = Blocks::new(body);
+    Ok(Box::new(std::iter::from_fn(move || blocks.with_next(|rows| table.batch(rows)).transpose())))
+}
+
+impl Table {
+    fn batch(&self, block: &Block) -> Result<RecordBatch> {
+        let readings = self.readings.iter().enumerate();
+        let readings = readings.filter_map(|(place, reading)| Some((place, reading.as_ref()?)));
+        let read = |((place, reading), column): ((usize, &Reading), &Column)| {
+            let value = |field| value_of(field, &self.dialect, &self.options);
+            let array = reading.parse_all(block.column(place).map(value), column);
+            Ok::<_, Error>(array.map_err(|(row, error)| {
+                let (word, line) = (self.dialect.place(), block.lines[row]);
+                (row, error.context(format!("{word} {line}, column {}", sql_name(&column.name))))
+            }))
+        };
+        let arrays = map_columns(readings.zip(&self.columns).collect(), block.lines.len(), read)?;
+        let errors = arrays.iter().filter_map(|array| array.as_ref().err());
+        if let Some((_, first)) = errors.min_by_key(|(row, _)| *row) {
+            return Err(first.clone());
         }
-        let fields = record
-            .fields()
-            .zip(&table.readings)
-            .filter_map(|(field, reading)| Some((field, reading.as_ref()?)));
-        for ((field, reading), (column, values)) in fields.zip(columns.iter().zip(values)) {
-            let value = value_of(field, &table.dialect, &table.options)
-                .map_or(Ok(Value::Null), |(text, origin)| {
-                    reading.parse(text, origin == Origin::Typed, column)
-                });
-            values.push(value.map_err(|error| {
-                error.context(format!(
-                    "{} {}, column {}",
-                    table.dialect.place(),
-                    record.line,
-                    sql_name(&column.name)
-                ))
-            })?);
-        }
-        Ok(Some(record.bytes()))
-    }))
+        Ok(RecordBatch::try_new(schema(&self.columns), arrays.into_iter().flatten().collect())?)
+    }
 }
 
 #[cfg(test)]

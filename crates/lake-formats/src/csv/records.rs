@@ -5,7 +5,9 @@
 
 use std::io::BufRead;
 
+use encoding_rs::UTF_8;
 use lake_spec::{Error, Result};
+use memchr::{memchr, memchr2};
 
 use super::Dialect;
 use crate::{limits, text};
@@ -18,9 +20,22 @@ const END_MARK: u8 = 0x1a;
 pub(super) struct Record {
     /// The line on which it starts, counted from 1.
     pub(super) line: usize,
-    text: String,
-    /// Where each field ends, and whether it was quoted.
-    ends: Vec<(usize, bool)>,
+    pub(super) text: String,
+    pub(super) spans: Vec<Span>,
+}
+
+/// Where a field is in its record's text, which is never longer than 32 bits can count.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Span {
+    pub(super) start: u32,
+    pub(super) end: u32,
+    pub(super) is_quoted: bool,
+}
+
+impl Span {
+    fn new(start: usize, end: usize, is_quoted: bool) -> Self {
+        Self { start: start as u32, end: end as u32, is_quoted }
+    }
 }
 
 /// A field's text, and whether it was quoted.
@@ -28,18 +43,21 @@ pub(super) type Field<'a> = (&'a str, bool);
 
 impl Record {
     pub(super) fn len(&self) -> usize {
-        self.ends.len()
+        self.spans.len()
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.text.len()
+    fn at(&self, span: &Span) -> Field<'_> {
+        (self.text.get(span.start as usize..span.end as usize).unwrap_or_default(), span.is_quoted)
+    }
+
+    /// The first two fields, if each starts with a visible ASCII character.
+    pub(super) fn visible_start(&self) -> Option<[&str; 2]> {
+        let both = self.spans.first_chunk()?.each_ref().map(|span| self.at(span).0);
+        both.iter().all(|text| text.starts_with(|c: char| c.is_ascii_graphic())).then_some(both)
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = Field<'_>> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(end, is_quoted)| {
-            (self.text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default(), is_quoted)
-        })
+        self.spans.iter().map(|span| self.at(span))
     }
 
     /// The fields that hold anything, with their places.
@@ -49,17 +67,27 @@ impl Record {
 
     /// Whether it has nothing but separators and spaces.
     pub(super) fn is_empty(&self) -> bool {
-        self.text.trim().is_empty() && self.ends.iter().all(|end| !end.1)
+        self.fields().all(|(text, is_quoted)| !is_quoted && text.trim().is_empty())
     }
 
     pub(super) fn push_front_empty(&mut self) {
-        self.ends.insert(0, (0, false));
+        self.spans.insert(0, Span::default());
     }
 
     pub(super) fn pad(&mut self, width: usize) {
         if self.len() < width {
-            self.ends.resize(width, (self.text.len(), false));
+            self.spans.resize(width, Span::default());
         }
+    }
+
+    /// Where the field that is being read starts.
+    fn next_start(&self) -> usize {
+        self.spans.last().map_or(0, |span| span.end as usize)
+    }
+
+    fn end_field(&mut self, end: usize, place: Place) {
+        let is_quoted = matches!(place, Place::AfterQuote | Place::Closed);
+        self.spans.push(Span::new(self.next_start(), end, is_quoted));
     }
 }
 
@@ -110,13 +138,43 @@ impl Records {
         Ok(())
     }
 
+    /// The short way for a whole line whose fields are bare, or wholly in quotes. Else it reads nothing.
+    fn read_plain(&mut self, record: &mut Record) -> Result<bool> {
+        let Dialect { separator, quote, escape, skips_spaces, sheet_width, encoding, .. } =
+            self.dialect;
+        if escape.is_some() || skips_spaces || sheet_width.is_some() || !separator.is_ascii() {
+            return Ok(false);
+        }
+        let buffer = self.input.fill_buf()?;
+        let start = usize::from(self.after_return && buffer.first() == Some(&b'\n'));
+        let Some(length) = memchr2(b'\n', b'\r', &buffer[start..]) else { return Ok(false) };
+        let line = str::from_utf8(&buffer[start..start + length]).ok();
+        let Some(line) = line.filter(|line| encoding == UTF_8 || !line.contains('\u{FFFD}')) else {
+            return Ok(false);
+        };
+        record.spans.clear();
+        if split(line.as_bytes(), separator, quote, &mut record.spans).is_none()
+            || record.len() >= limits::COLUMNS
+        {
+            return Ok(false);
+        }
+        record.text.clear();
+        record.text.push_str(line);
+        (self.after_return, self.line) = (buffer[start + length] == b'\r', self.line + 1);
+        self.input.consume(start + length + 1);
+        Ok(true)
+    }
+
     /// Reads the next record into `record`, or returns false at the end.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+        record.line = self.line;
+        if self.read_plain(record)? {
+            return Ok(true);
+        }
         let Dialect { separator, quote, escape, skips_spaces, sheet_width, .. } = self.dialect;
         let mut bytes = std::mem::take(&mut record.text).into_bytes();
         bytes.clear();
-        record.ends.clear();
-        record.line = self.line;
+        record.spans.clear();
         let (mut place, mut done) = (Place::FieldStart, false);
         while !done {
             let buffer = self.input.fill_buf()?;
@@ -130,11 +188,11 @@ impl Records {
                 }
                 if place == Place::Bare
                     && bytes.last() == Some(&END_MARK)
-                    && record.ends.last().is_none_or(|end| end.0 < bytes.len())
+                    && record.next_start() < bytes.len()
                 {
                     bytes.pop();
                 }
-                if record.ends.is_empty()
+                if record.spans.is_empty()
                     && bytes.is_empty()
                     && matches!(place, Place::FieldStart | Place::Bare)
                 {
@@ -164,8 +222,7 @@ impl Records {
                     std::mem::replace(&mut self.after_return, byte == b'\r') && byte == b'\n';
                 let is_line_end = !completes_line_end && (byte == b'\r' || byte == b'\n');
                 self.line += usize::from(is_line_end);
-                let (is_quote, start) =
-                    (Some(byte) == quote, record.ends.last().map_or(0, |end| end.0));
+                let (is_quote, start) = (Some(byte) == quote, record.next_start());
                 match place {
                     Place::Quoted if is_quote => place = Place::AfterQuote,
                     Place::Quoted if Some(byte) == escape => place = Place::Escaped,
@@ -181,14 +238,11 @@ impl Records {
                         break;
                     }
                     _ if byte == separator => {
-                        record.ends.push((
-                            bytes.len(),
-                            matches!(place, Place::AfterQuote | Place::Closed),
-                        ));
+                        record.end_field(bytes.len(), place);
                         place = Place::FieldStart;
                     }
                     Place::FieldStart if byte == b' ' => {
-                        bytes.extend((!skips_spaces || record.ends.is_empty()).then_some(byte))
+                        bytes.extend((!skips_spaces || record.spans.is_empty()).then_some(byte))
                     }
                     // `="007"` is how a spreadsheet is told to keep the zeros.
                     Place::FieldStart | Place::Bare
@@ -219,15 +273,15 @@ impl Records {
             if bytes.len() > limits::ROW_BYTES {
                 return Err(limits::too_long(record.line).hint("a quote on it may never be closed"));
             }
-            if record.ends.len() >= limits::COLUMNS {
+            if record.spans.len() >= limits::COLUMNS {
                 return Err(limits::too_wide());
             }
         }
-        record.ends.push((bytes.len(), matches!(place, Place::AfterQuote | Place::Closed)));
+        record.end_field(bytes.len(), place);
         record.text = text::checked(bytes, self.dialect.encoding, record.line)?;
         // Two halves of a character are none with a separator between them.
         if !record.text.is_ascii()
-            && !record.ends.iter().all(|end| record.text.is_char_boundary(end.0))
+            && !record.spans.iter().all(|span| record.text.is_char_boundary(span.end as usize))
         {
             return Err(Error::invalid(format!("line {} is not valid UTF-8", record.line))
                 .hint(text::ENCODING_HINT));
@@ -238,4 +292,45 @@ impl Records {
         }
         Ok(true)
     }
+}
+
+/// `None` if a quote is anywhere but around a field.
+fn split(line: &[u8], separator: u8, quote: Option<u8>, spans: &mut Vec<Span>) -> Option<()> {
+    let next_quote = |from: usize| Some(from + memchr(quote?, &line[from..])?);
+    let mut start = 0;
+    loop {
+        let opening = next_quote(start);
+        let (first, end) = (start, opening.unwrap_or(line.len()));
+        each_place(&line[first..end], separator, |place| {
+            spans.push(Span::new(start, first + place, false));
+            start = first + place + 1;
+        });
+        if opening.is_none() {
+            spans.push(Span::new(start, end, false));
+            return Some(());
+        }
+        let closing = next_quote(end + 1).filter(|_| start == end)?;
+        spans.push(Span::new(end + 1, closing, true));
+        match line.get(closing + 1) {
+            None => return Some(()),
+            Some(next) => start = (*next == separator).then_some(closing + 2)?,
+        }
+    }
+}
+
+/// Eight bytes at a time, since separators are too close together for `memchr` to pay.
+fn each_place(bytes: &[u8], wanted: u8, mut visit: impl FnMut(usize)) {
+    const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([wanted; 8]);
+        // The top bit of each byte that is zero.
+        let mut found = !(((differences & LOW) + LOW) | differences | LOW);
+        while found != 0 {
+            visit(index * 8 + found.trailing_zeros() as usize / 8);
+            found &= found - 1;
+        }
+    }
+    let places = rest.iter().zip(words.len() * 8..);
+    places.filter(|(byte, _)| **byte == wanted).for_each(|(_, place)| visit(place));
 }

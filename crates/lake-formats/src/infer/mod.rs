@@ -81,6 +81,44 @@ pub(crate) struct Inference {
     has_untyped_date: bool,
     /// Whether the file calls any value something other than text.
     has_non_text: bool,
+    /// The shapes that have been seen, a bit for each. Another value of one tells nothing new.
+    shapes: u8,
+}
+
+/// Spellings that are all read alike.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Whole,
+    NegativeWhole,
+    Fraction,
+    NegativeFraction,
+    Date,
+    Words,
+}
+
+impl Shape {
+    #[inline]
+    fn of(text: &str) -> Option<Self> {
+        let (first, last) = (*text.as_bytes().first()?, *text.as_bytes().last()?);
+        if first.is_ascii_alphabetic() || first == b' ' {
+            // Only what is short can be a word with a meaning, and only what has a digit a value.
+            let is_plain = (text.len() > 9 && first != b' ' && last.is_ascii_graphic())
+                || (text.len() == 1 && first != b' ')
+                || (!is_missing(text) && word_kind(text.trim()) == Kind::Text);
+            let has_digit = text.bytes().fold(false, |has, byte| has | byte.is_ascii_digit());
+            return (is_plain && !has_digit).then_some(Self::Words);
+        }
+        if plain::date(text).is_some() {
+            return Some(Self::Date);
+        }
+        match (first == b'-', plain::decimals(text)?) {
+            (_, 3) => None,
+            (true, 0) => Some(Self::NegativeWhole),
+            (false, 0) => Some(Self::Whole),
+            (true, _) => Some(Self::NegativeFraction),
+            (false, _) => Some(Self::Fraction),
+        }
+    }
 }
 
 /// What the user has said, and what holds for the whole file.
@@ -95,7 +133,22 @@ pub(crate) struct Habits {
 }
 
 impl Inference {
+    #[inline]
     pub(crate) fn see(&mut self, line: usize, text: &str, origin: Origin, habits: &Habits) {
+        let is_usual =
+            origin == Origin::Written && habits.mark.is_none() && habits.date_format.is_none();
+        match Shape::of(text).filter(|_| is_usual) {
+            Some(shape) if self.shapes & (1 << shape as u8) != 0 => {
+                self.typed_lead += if shape == Shape::Words { -1 } else { 1 }
+            }
+            shape => {
+                self.shapes |= shape.map_or(0, |shape| 1 << shape as u8);
+                self.study(line, text, origin, habits)
+            }
+        }
+    }
+
+    fn study(&mut self, line: usize, text: &str, origin: Origin, habits: &Habits) {
         if is_missing(text) {
             return;
         }

@@ -5,25 +5,45 @@ use chrono::NaiveDate;
 /// Any double holds so many digits.
 const MOST_CHARACTERS: usize = 15;
 
-/// For `12` or `-0.5`, how many digits follow the point.
-pub(super) fn decimals(text: &str) -> Option<usize> {
+/// For `12` or `-0.5`, its digits as one number without a sign, and how many follow the point.
+#[inline]
+pub(super) fn number(text: &str) -> Option<(i64, usize)> {
     let bytes = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let whole = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    if bytes.len() > MOST_CHARACTERS || whole == 0 || (whole > 1 && bytes[0] == b'0') {
+    if bytes.len() > MOST_CHARACTERS {
         return None;
     }
-    match &bytes[whole..] {
-        [] => Some(0),
-        [b'.', fraction @ ..]
-            if !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit) =>
-        {
-            Some(fraction.len())
+    let (mut digits, mut whole) = (0, bytes.len());
+    for (place, byte) in bytes.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' if whole == bytes.len() && place + 1 < bytes.len() => whole = place,
+            _ => return None,
         }
-        _ => None,
     }
+    (whole == 1 || (whole > 1 && bytes[0] != b'0'))
+        .then_some((digits, bytes.len().saturating_sub(whole + 1)))
+}
+
+#[inline]
+pub(super) fn decimals(text: &str) -> Option<usize> {
+    number(text).map(|(_, decimals)| decimals)
+}
+
+#[inline]
+pub(super) fn integer(text: &str) -> Option<i64> {
+    let (digits, 0) = number(text)? else { return None };
+    Some(if text.starts_with('-') { -digits } else { digits })
+}
+
+/// Both the digits and the power of ten are exact, so their quotient is the nearest double.
+#[inline]
+pub(super) fn double(text: &str, digits: i64, decimals: usize) -> f64 {
+    let size = digits as f64 / 10_i64.pow(decimals as u32) as f64;
+    if text.starts_with('-') { -size } else { size }
 }
 
 /// For `2024-02-29`, the days since 1970.
+#[inline]
 pub(super) fn date(text: &str) -> Option<i32> {
     let bytes @ [b'1'..=b'9', _, _, _, b'-', _, _, b'-', _, _] = text.as_bytes() else {
         return None;
@@ -46,6 +66,18 @@ mod tests {
     use lake_spec::{ColumnType, Value};
 
     use super::*;
+
+    #[test]
+    fn a_number_is_the_double_that_the_standard_library_reads() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let (whole, places) = (random.i64(-999_999..=999_999), random.usize(1..=8));
+            let text = format!("{whole}.{:0places$}", random.u32(..10_u32.pow(places as u32)));
+            let (digits, decimals) = number(&text).unwrap();
+            assert_eq!(Ok(double(&text, digits, decimals)), text.parse(), "{text}");
+        }
+        assert!(double("-0.0", 0, 1).is_sign_negative());
+    }
 
     #[test]
     fn they_know_only_what_cannot_be_meant_otherwise() {

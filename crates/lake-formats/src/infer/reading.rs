@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, ArrowPrimitiveType, PrimitiveBuilder, StringViewArray};
+use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
+use lake_spec::arrow::to_array;
 use lake_spec::{Column, ColumnType, Error, Result, Value};
 
 use super::dates::{self, Order, iso_type};
 use super::numbers::{self, Mark};
-use super::{is_missing, plain};
+use super::{Origin, is_missing, plain};
 use crate::names::quoted;
 
 /// How to read the values of one column.
@@ -26,17 +29,46 @@ impl Reading {
         Self { is_forced: true, ..Self::default() }
     }
 
+    fn plain_float(&self, text: &str) -> Option<f64> {
+        let (digits, decimals) = plain::number(text)?;
+        (decimals == 0 || self.mark == Mark::Point).then(|| plain::double(text, digits, decimals))
+    }
+
+    fn plain_date(&self, text: &str) -> Option<i32> {
+        plain::date(text).filter(|_| self.date_format.is_none())
+    }
+
     fn parse_plain(&self, text: &str, of: &ColumnType) -> Option<Value> {
         match of {
-            ColumnType::Int64 if plain::decimals(text)? == 0 => {
-                text.parse::<i64>().ok().map(|number| Value::Integer(number.into()))
-            }
-            ColumnType::Float64 if plain::decimals(text)? == 0 || self.mark == Mark::Point => {
-                text.parse().ok().map(Value::Float)
-            }
-            ColumnType::Date if self.date_format.is_none() => plain::date(text).map(Value::Date),
+            ColumnType::Int64 => plain::integer(text).map(|number| Value::Integer(number.into())),
+            ColumnType::Float64 => self.plain_float(text).map(Value::Float),
+            ColumnType::Date => self.plain_date(text).map(Value::Date),
             _ => None,
         }
+    }
+
+    /// An error comes with its row.
+    pub(crate) fn parse_all<'a>(
+        &self,
+        texts: impl ExactSizeIterator<Item = Option<(&'a str, Origin)>> + Clone,
+        column: &Column,
+    ) -> Result<ArrayRef, (usize, Error)> {
+        let bare = texts.clone().map(|value| value.map(|(text, _)| text));
+        let quick = match column.column_type {
+            ColumnType::Varchar => Some(Arc::new(bare.collect::<StringViewArray>()) as ArrayRef),
+            ColumnType::Int64 => all_plain::<Int64Type>(bare, plain::integer),
+            ColumnType::Float64 => all_plain::<Float64Type>(bare, |text| self.plain_float(text)),
+            ColumnType::Date => all_plain::<Date32Type>(bare, |text| self.plain_date(text)),
+            _ => None,
+        };
+        if let Some(array) = quick {
+            return Ok(array);
+        }
+        let values = texts.enumerate().map(|(row, value)| {
+            let Some((text, origin)) = value else { return Ok(Value::Null) };
+            self.parse(text, origin == Origin::Typed, column).map_err(|error| (row, error))
+        });
+        to_array(&values.collect::<Result<Vec<_>, _>>()?, column).map_err(|error| (0, error))
     }
 
     /// With `is_plain`, the text is not respelled.
@@ -78,6 +110,22 @@ impl Reading {
         };
         Value::parse_exactly(&spelled, column)
     }
+}
+
+/// `None` unless `parse` knows every value that is not missing.
+fn all_plain<'a, T: ArrowPrimitiveType>(
+    texts: impl ExactSizeIterator<Item = Option<&'a str>>,
+    parse: impl Fn(&str) -> Option<T::Native>,
+) -> Option<ArrayRef> {
+    let mut array = PrimitiveBuilder::<T>::with_capacity(texts.len());
+    for text in texts {
+        match text.and_then(&parse) {
+            Some(value) => array.append_value(value),
+            None if text.is_none_or(is_missing) => array.append_null(),
+            None => return None,
+        }
+    }
+    Some(Arc::new(array.finish()))
 }
 
 fn without_zeros(plain: &str) -> String {

@@ -16,6 +16,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 
 use super::interval::encode_intervals;
 use super::layout::map_children;
+use super::row_groups::RowGroups;
 use super::{explain, schema};
 
 /// Who will read the file.
@@ -67,7 +68,7 @@ pub fn properties(compression: Option<&str>, level: Option<u8>) -> Result<Writer
 
 /// Writes rows of fixed columns to one Parquet file.
 pub struct Encoder<W: Write + Send> {
-    writer: ArrowWriter<W>,
+    writer: RowGroups<W>,
     /// Each column as it is given, and as it is stored.
     columns: Vec<(Column, Column)>,
     stored_schema: SchemaRef,
@@ -109,6 +110,7 @@ impl<W: Write + Send> Encoder<W> {
             .with_skip_arrow_metadata(true)
             .with_parquet_schema(parquet_schema);
         let writer = ArrowWriter::try_new_with_options(output, Arc::clone(&stored_schema), options)
+            .and_then(RowGroups::new)
             .map_err(failed)?;
         Ok(Self { writer, columns: columns.iter().cloned().zip(stored).collect(), stored_schema })
     }
@@ -128,12 +130,12 @@ impl<W: Write + Send> Encoder<W> {
 
     /// About how large the file would be if it ended now.
     pub fn size(&self) -> usize {
-        self.writer.bytes_written() + self.writer.in_progress_size()
+        self.writer.file.bytes_written() + self.writer.unfinished_size()
     }
 
     /// Where the bytes go. A buffer may be emptied at any time.
     pub fn output(&mut self) -> &mut W {
-        self.writer.inner_mut()
+        self.writer.file.inner_mut()
     }
 
     /// Hands all finished row groups to the output, and with `is_last` the unfinished one too.
@@ -141,22 +143,22 @@ impl<W: Write + Send> Encoder<W> {
         if is_last {
             self.writer.flush().map_err(failed)?;
         }
-        Ok(self.writer.sync()?)
+        Ok(self.writer.file.flush()?)
     }
 
     /// Those that are finished.
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
-        self.writer.flushed_row_groups()
+        self.writer.file.flushed_row_groups()
     }
 
     /// Adds a pair to the footer.
     pub fn add_metadata(&mut self, pair: KeyValue) {
-        self.writer.append_key_value_metadata(pair);
+        self.writer.file.append_key_value_metadata(pair);
     }
 
     /// Writes the last rows and the footer.
     pub fn finish(&mut self) -> Result<ParquetMetaData> {
-        self.writer.finish().map_err(failed)
+        self.writer.flush().and_then(|()| self.writer.file.finish()).map_err(failed)
     }
 }
 

@@ -3,6 +3,7 @@
 mod encoder;
 mod interval;
 mod layout;
+mod row_groups;
 mod schema;
 
 use arrow::array::RecordBatch;

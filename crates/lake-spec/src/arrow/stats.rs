@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, PrimitiveArray, UInt64Array,
-    downcast_primitive_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, PrimitiveArray, StringViewArray,
+    UInt64Array, downcast_primitive_array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{self, filter, is_not_null, take};
@@ -105,7 +105,7 @@ fn bounds(array: &ArrayRef, column: &Column) -> Result<Option<(Value, Value)>> {
         Arc::new(pair.with_data_type(array.data_type().clone()))
     }
     if let Some(texts) = array.as_string_view_opt() {
-        let pair = compute::min_string_view(texts).zip(compute::max_string_view(texts));
+        let pair = text_bounds(texts);
         return Ok(pair.map(|(min, max)| (Value::Text(min.into()), Value::Text(max.into()))));
     }
     let candidates = downcast_primitive_array!(array => primitive(array), _ => Arc::clone(array));
@@ -114,4 +114,54 @@ fn bounds(array: &ArrayRef, column: &Column) -> Result<Option<(Value, Value)>> {
         stats.widen(value.clone(), value);
     }
     Ok(stats.bounds)
+}
+
+/// A view has the first four bytes of its text, which is enough to pass over most.
+fn text_bounds(texts: &StringViewArray) -> Option<(&str, &str)> {
+    let (views, start) = (texts.views(), |view: u128| ((view >> 32) as u32).swap_bytes());
+    let mut rows = (0..texts.len()).filter(|row| texts.is_valid(*row));
+    let mut least = rows.next()?;
+    let mut most = least;
+    for row in rows {
+        let (own, low, high) = (views[row], views[least], views[most]);
+        if start(own) <= start(low) && own != low && texts.value(row) < texts.value(least) {
+            least = row;
+        }
+        if start(own) >= start(high) && own != high && texts.value(row) > texts.value(most) {
+            most = row;
+        }
+    }
+    Some((texts.value(least), texts.value(most)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bounds_of_texts_go_by_all_their_bytes() {
+        let all = [
+            "",
+            "a",
+            "a\0",
+            "ab",
+            "abcd",
+            "abcde",
+            "abcd and a long end",
+            "abcd and a long",
+            "é",
+            "z",
+        ];
+        for chosen in 0..1 << all.len() {
+            let mut own: Vec<_> = all
+                .iter()
+                .zip(0..)
+                .map(|(text, bit)| (chosen >> bit & 1 == 1).then_some(*text))
+                .collect();
+            own.rotate_left(chosen % all.len());
+            let expected =
+                own.iter().flatten().copied().min().zip(own.iter().flatten().copied().max());
+            assert_eq!(text_bounds(&own.into_iter().collect()), expected);
+        }
+    }
 }

@@ -19,6 +19,7 @@ use super::{Binder, Field, Relation};
 use crate::Result;
 use crate::rows::record_batch;
 use crate::sql::functions::{Typed, opaque, plain};
+use crate::sql::join_order::counted;
 
 pub(super) fn one_row() -> Result<Relation> {
     Ok(Relation { plan: LogicalPlanBuilder::empty(true).build()?, fields: Vec::new() })
@@ -251,7 +252,10 @@ impl Binder<'_> {
         let batch = record_batch(schema(&numbered.collect::<Vec<_>>()), arrays, rows.len())?;
         self.scan(
             "values",
-            Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?),
+            counted(
+                Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?),
+                rows.len() as u64,
+            ),
             columns,
         )
     }

@@ -7,6 +7,7 @@ use super::{Binder, Env, Field, Relation, lake_functions, lineage_functions};
 use crate::names::unknown;
 use crate::sql::file_options::{format_read_by, read_options};
 use crate::sql::functions::{Typed, scalar};
+use crate::sql::join_order::counted;
 use crate::sql::syntax::Span;
 use crate::sql::syntax::ast::{Expr, Item, Query, Source};
 use crate::sql::syntax::command::{Procedure, Step};
@@ -107,9 +108,9 @@ impl Binder<'_> {
                 .detached(arg, "an argument", env)
                 .ok()
                 .filter(|value| value.column_type().is_integer())?;
-            value.constant_integer("").ok()?.map(datafusion::logical_expr::lit)
+            value.constant_integer("").ok()?
         };
-        let state = runtime::shared_datafusion();
+        let state = runtime::functions();
         let (Some(bounds), Some(function)) = (
             args.iter().map(integer).collect::<Option<Vec<_>>>(),
             state.table_functions().get(name),
@@ -120,9 +121,15 @@ impl Binder<'_> {
                 env,
             );
         };
+        let count = match bounds[..] {
+            [start, end, step] => start.abs_diff(end) / step.unsigned_abs().max(1),
+            [start, end] => start.abs_diff(end),
+            _ => bounds.first().map_or(0, |end| end.unsigned_abs()),
+        };
+        let bounds: Vec<_> = bounds.into_iter().map(datafusion::logical_expr::lit).collect();
         let provider =
             function.create_table_provider_with_args(TableFunctionArgs::new(&bounds, state))?;
-        self.scan(name, provider, &[scalar(ColumnType::Int64).named(name)])
+        self.scan(name, counted(provider, count), &[scalar(ColumnType::Int64).named(name)])
     }
 
     pub(super) fn with_ordinality(&self, mut rows: Relation) -> Result<Relation> {

@@ -95,7 +95,7 @@ impl Binder<'_> {
                 )
             });
         }
-        let function = runtime::shared_datafusion().window_functions().get(name);
+        let function = runtime::functions().window_functions().get(name);
         let function =
             function.ok_or_else(|| Error::invalid(format!("{name} is no window function")))?;
         if call.distinct || call.filter.is_some() || !call.order_by.is_empty() {

@@ -226,7 +226,7 @@ pub(crate) fn aggregate(
     let Resolved { chosen, args, returns, .. } = choose(name, args)?;
     let (distinct, first) = (modifiers.distinct, args.first().cloned());
     let mut native = |name: &str, arg: Expr| -> Result<Expr> {
-        let function = runtime::shared_datafusion().aggregate_functions().get(name).cloned();
+        let function = runtime::functions().aggregate_functions().get(name).cloned();
         let function =
             function.ok_or_else(|| Error::unsupported(format!("{name} is not supported")))?;
         Ok(emit(Accumulate { function, args: vec![arg], distinct }))

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Datum, Scalar};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Datum, Decimal128Array, Scalar};
+use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::numeric;
 use datafusion::arrow::datatypes::Decimal128Type;
 use datafusion::arrow::error::ArrowError;
@@ -68,7 +69,7 @@ fn binary(op: Op, args: Vec<Typed>) -> Result<Typed> {
     {
         returns = scalar(decimal_result(op, a, b)?);
         if op != Op::Multiply {
-            (left, right) = (left.cast(&returns)?, right.cast(&returns)?);
+            (left, right) = (in_scale_of(left, &returns)?, in_scale_of(right, &returns)?);
         }
         // Decimals too wide for their remainder still give NULL for a zero divisor.
         if returns.column_type.is_float() {
@@ -93,6 +94,17 @@ fn binary(op: Op, args: Vec<Typed>) -> Result<Typed> {
     }))
 }
 
+/// A cast that only adds digits before the point would copy each value as it is.
+fn in_scale_of(operand: Typed, ty: &Column) -> Result<Typed> {
+    match (operand.column_type(), &ty.column_type) {
+        (
+            own @ ColumnType::Decimal { scale, .. },
+            to @ ColumnType::Decimal { scale: wanted, .. },
+        ) if scale == wanted && super::cast::widens(own, to) => Ok(operand),
+        _ => operand.cast(ty),
+    }
+}
+
 /// DuckDB stays within 18 digits if the operands do, and else within 38.
 fn decimal_result(op: Op, a: (u8, u8), b: (u8, u8)) -> Result<ColumnType> {
     let (whole, places) = ((a.0 - a.1).max(b.0 - b.1), a.1.max(b.1));
@@ -111,7 +123,38 @@ fn decimal_result(op: Op, a: (u8, u8), b: (u8, u8)) -> Result<ColumnType> {
     })
 }
 
+/// Decimals of up to 18 digits, as most are, cannot overflow 128 bits, and so need no check each.
+fn of_short_decimals(op: Op, args: &[ColumnarValue], ty: &ColumnType) -> Option<ArrayRef> {
+    let (ColumnType::Decimal { precision, scale }, [left, right]) = (ty, args) else { return None };
+    let rows = args.iter().find_map(|arg| match arg {
+        ColumnarValue::Array(array) => Some(array.len()),
+        ColumnarValue::Scalar(_) => None,
+    })?;
+    let (left, right) = (left.to_array(rows).ok()?, right.to_array(rows).ok()?);
+    let sides: [&Decimal128Array; 2] = [left.as_primitive_opt()?, right.as_primitive_opt()?];
+    let (limit, mut fit) = (10_u128.pow((*precision).into()), true);
+    let one = |(a, b): (&i128, &i128)| {
+        let (short_a, short_b) = (i128::from(*a as i64), i128::from(*b as i64));
+        let result = match op {
+            Op::Add => short_a + short_b,
+            Op::Subtract => short_a - short_b,
+            _ => short_a * short_b,
+        };
+        fit &= (short_a == *a) & (short_b == *b) & (result.unsigned_abs() < limit);
+        result
+    };
+    let results: Vec<_> = sides[0].values().iter().zip(sides[1].values()).map(one).collect();
+    let nulls = NullBuffer::union(sides[0].nulls(), sides[1].nulls());
+    let array = Decimal128Array::try_new(results.into(), nulls).ok().filter(|_| fit)?;
+    Some(Arc::new(array.with_precision_and_scale(*precision, scale.cast_signed()).ok()?))
+}
+
 fn quick(op: Op, args: &[ColumnarValue], ty: &ColumnType) -> Option<ArrayRef> {
+    if matches!(op, Op::Add | Op::Subtract | Op::Multiply)
+        && let Some(array) = of_short_decimals(op, args, ty)
+    {
+        return Some(array);
+    }
     let datum = |arg: &ColumnarValue| -> Option<Box<dyn Datum>> {
         Some(match arg {
             ColumnarValue::Array(array) => Box::new(Arc::clone(array)),

@@ -178,7 +178,7 @@ pub(super) fn call(name: &str, args: Vec<Typed>) -> Result<Typed> {
 }
 
 fn call_native(name: &str, args: Vec<Typed>, returns: Column) -> Result<Typed> {
-    let function = runtime::shared_datafusion().scalar_functions().get(name);
+    let function = runtime::functions().scalar_functions().get(name);
     let function =
         function.ok_or_else(|| Error::unsupported(format!("{name} is not supported")))?;
     let expr = function.call(args.into_iter().map(|arg| arg.expr).collect());
