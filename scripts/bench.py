@@ -3,16 +3,18 @@
     scripts/bench.sh [--runs N] [WORK...]
 
 It checks that both give the same answers, and prints the medians as a table. lake is timed as a
-whole process, and DuckDB from ATTACH on.
+whole process, and DuckDB from ATTACH on. LAKE_MEMORY_LIMIT holds for both.
 """
 
 import argparse
+import contextlib
 import csv
 import io
 import json
 import math
 import os
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -43,25 +45,35 @@ class Run:
     answers: Rows
 
 
+def tpch_setup(scale: int) -> list[str]:
+    return [
+        "ATTACH 'generated.duckdb' AS generated",
+        f"CALL dbgen(sf = {scale}, catalog = 'generated')",
+        *(f"CREATE TABLE {table} AS FROM generated.{table}" for table in TPCH),
+    ]
+
+
 def setups() -> dict[str, list[str]]:
     rows = "SELECT range AS id, range % 97 AS site, 'v' || range AS note FROM range({}, {})"
     starts = range(0, FILES * ROWS_IN_FILE, ROWS_IN_FILE)
     create = "CREATE TABLE t (id BIGINT, site BIGINT, note VARCHAR)"
     return {
         "empty": [create],
+        "wal": [create],
         "files": [create, *(f"INSERT INTO t {rows.format(n, n + ROWS_IN_FILE)}" for n in starts)],
         "tpch": [
-            "CALL dbgen(sf = 1, catalog = 'memory')",
-            *(f"CREATE TABLE {table} AS FROM memory.{table}" for table in TPCH),
-            "COPY memory.lineitem TO 'lineitem.parquet'",
-            "COPY memory.lineitem TO 'lineitem.csv'",
+            *tpch_setup(1),
+            "COPY generated.lineitem TO 'lineitem.parquet'",
+            "COPY generated.lineitem TO 'lineitem.csv'",
         ],
+        "tpch10": tpch_setup(10),
     }
 
 
 def works() -> dict[str, Work]:
     queries = run_duckdb(["SELECT query FROM tpch_queries() ORDER BY query_nr"]).answers[1:]
     tpch = [query.strip().rstrip(";") for (query,) in queries]
+    inserts = [f"INSERT INTO t VALUES ({n}, {n % 97}, 'v{n}')" for n in range(300)]
     lookup = "SELECT * FROM t WHERE id = {}"
     update = "UPDATE orders SET o_comment = 'checked' WHERE o_orderkey = {}"
     merge = """MERGE INTO orders USING (SELECT range * 40 + 1 AS key FROM range(150000)) s
@@ -70,12 +82,8 @@ def works() -> dict[str, Work]:
     some = "UPDATE lineitem SET l_quantity = l_quantity + 1 WHERE l_partkey % 100 = 0"
     load = "CREATE TABLE loaded AS FROM 'lineitem.{}'"
     return {
-        "inserts": Work(
-            "300 single-row inserts, a commit each",
-            "empty",
-            [f"INSERT INTO t VALUES ({n}, {n % 97}, 'v{n}')" for n in range(300)],
-            "t",
-        ),
+        "inserts": Work("300 single-row inserts, a commit each", "empty", inserts, "t"),
+        "wal": Work("The same in a catalog in WAL mode", "wal", inserts, "t"),
         "open": Work(
             "Start, open a lake of 2,000 snapshots and files, one lookup",
             "files",
@@ -106,6 +114,7 @@ def works() -> dict[str, Work]:
         ),
         "csv": Work("Load `lineitem` from CSV", "empty", [load.format("csv")], "loaded"),
         "tpch": Work("The 22 TPC-H queries", "tpch", tpch),
+        "scale10": Work("The 22 TPC-H queries at scale 10", "tpch10", tpch),
         **{f"q{n}": Work(f"TPC-H query {n}", "tpch", [sql]) for n, sql in enumerate(tpch, 1)},
     }
 
@@ -115,6 +124,8 @@ def in_duckdb(statements: list[str]) -> tuple[float, Rows]:
     from duck import connect
 
     connection, answers = connect(), []
+    if limit := os.environ.get("LAKE_MEMORY_LIMIT"):
+        connection.execute("SET memory_limit = ?", [limit])
     started = time.monotonic()
     connection.execute(ATTACH.format(Path.cwd()))
     for statement in statements:
@@ -158,6 +169,10 @@ def fresh_copy(name: str) -> None:
     if not Path(name).exists():
         Path("lake").mkdir()
         run_duckdb(setups()[name])
+        Path("generated.duckdb").unlink(missing_ok=True)
+        if name == "wal":
+            with contextlib.closing(sqlite3.connect("lake/catalog.sqlite")) as catalog:
+                catalog.execute("PRAGMA journal_mode = WAL")
         Path("lake").rename(name)
     # Data files never change, so a link is as good as a copy.
     shutil.copytree(name, "lake", copy_function=os.link)
@@ -204,7 +219,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, required=True)
     parser.add_argument("--folder", type=Path, required=True, help="keeps the lakes between runs")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("work", nargs="*", help="such as inserts, tpch or q9; by default, all")
+    parser.add_argument("work", nargs="*", help="such as inserts, tpch, q9 or scale10")
     arguments = parser.parse_args()
     binary = arguments.binary.resolve()
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -213,7 +228,7 @@ def main() -> None:
     known = works()
     print("| Work | lake | DuckDB | Our speed over DuckDB's | lake's peak | DuckDB's peak |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for name in arguments.work or [name for name in known if not name.startswith("q")]:
+    for name in arguments.work or [name for name in known if not name.startswith(("q", "scale"))]:
         print(compare(binary, known[name], arguments.runs), flush=True)
 
 
