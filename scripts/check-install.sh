@@ -20,16 +20,20 @@ demo git
 
 cargo package --workspace --exclude lake-tests --no-verify --locked
 cd "$work"
-patches=()
+# With the workspace's profile, what is built already need not be built again.
+settings=(--config 'profile.dev.debug="line-tables-only"' --config 'profile.dev.package."*".debug=false')
+for name in crc32fast sha2; do
+    settings+=(--config "profile.dev.package.$name.opt-level=3")
+done
 for crate in "$CARGO_TARGET_DIR"/package/lake-*.crate; do
     tar -xzf "$crate"
     name=$(basename "$crate" .crate)
     mv "$name" "${name%-*}"
     # They stand in for the published crates.
-    [[ $name == lake-cli-* ]] || patches+=(--config "patch.crates-io.${name%-*}.path='$work/${name%-*}'")
+    [[ $name == lake-cli-* ]] || settings+=(--config "patch.crates-io.${name%-*}.path='$work/${name%-*}'")
 done
 cp "$root/Cargo.lock" lake-cli
-cargo install --debug "${patches[@]}" --root "$work/crates" --path lake-cli
+cargo install --debug "${settings[@]}" --root "$work/crates" --path lake-cli
 demo crates
 
 cargo new --quiet --vcs none user
@@ -41,5 +45,5 @@ lake-engine = "*"
 tempfile = "3"
 tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
 END
-cargo run "${patches[@]}" >/dev/null
+cargo run "${settings[@]}" >/dev/null
 echo "the README's example runs in a new project"

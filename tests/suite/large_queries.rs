@@ -148,9 +148,9 @@ async fn the_few_rows_that_pass_a_filter_keep_their_own_values_and_their_order()
     // DuckDB fails to filter by a column that was widened.
     test.run("ALTER TABLE t ALTER id TYPE BIGINT").await;
     assert_eq!(test.rows("SELECT id, pair.b FROM t WHERE id = 24999").await, ["24999|row 24999"]);
-    // Of the 142 rows with this code, 20 are deleted. The cast fails for rows that the filter leaves out.
+    // Of the 142 rows with this code, the 2nd, 9th and so on are deleted, which are 21. The cast fails for rows that the filter leaves out.
     let guarded = "SELECT count(pair) FROM t WHERE code <> 'NA' AND code::INTEGER = 4";
-    assert_eq!(test.rows(guarded).await, ["122"]);
+    assert_eq!(test.rows(guarded).await, ["121"]);
 }
 
 #[tokio::test]
