@@ -334,3 +334,54 @@ fn each_place(bytes: &[u8], wanted: u8, mut visit: impl FnMut(usize)) {
     let places = rest.iter().zip(words.len() * 8..);
     places.filter(|(byte, _)| **byte == wanted).for_each(|(_, place)| visit(place));
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufReader, Cursor};
+
+    use super::*;
+    use crate::ReadOptions;
+
+    /// Each record with its line, up to the first error.
+    fn all(text: &str, buffer: usize) -> Vec<String> {
+        let dialect =
+            Dialect { sheet_width: None, ..Dialect::of_sheet(0, &ReadOptions::default()) };
+        let input = BufReader::with_capacity(buffer, Cursor::new(text.to_owned()));
+        let (mut records, mut record) = (Records::new(Box::new(input), dialect), Record::default());
+        let mut found = Vec::new();
+        loop {
+            match records.read(&mut record) {
+                Ok(true) => {
+                    found.push(format!("{} {:?}", record.line, record.fields().collect::<Vec<_>>()))
+                }
+                outcome => return [found, vec![format!("{outcome:?}")]].concat(),
+            }
+        }
+    }
+
+    #[test]
+    fn a_line_is_split_alike_whether_it_comes_whole_or_a_byte_at_a_time() {
+        let pieces = [
+            ",",
+            ",",
+            ",",
+            "\"",
+            "\"a,b\"",
+            "\"\"",
+            "\n",
+            "\r\n",
+            "\r",
+            " ",
+            "=",
+            "é",
+            "-",
+            "long text",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String =
+                (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert_eq!(all(&text, 1024), all(&text, 1), "{text:?}");
+        }
+    }
+}
