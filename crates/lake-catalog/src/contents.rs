@@ -154,9 +154,9 @@ impl Catalog {
         db: &mut dyn Backend,
         query: &ContentsQuery,
     ) -> Result<BTreeMap<FileId, DataFile>> {
-        let (mut known, mut unknown) = (BTreeMap::new(), Vec::new());
+        let (mut known, mut unknown, mut head) = (BTreeMap::new(), Vec::new(), None);
         for column in &query.stats_for {
-            match self.known_stats.of(db, query.table, column)? {
+            match self.known_stats.of(db, query.table, column, &mut head)? {
                 Some(stats) => drop(known.insert(column.id, stats)),
                 None => unknown.push(column),
             }

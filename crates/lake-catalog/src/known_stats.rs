@@ -30,18 +30,24 @@ pub(crate) struct FileStats {
 
 impl KnownStats {
     /// `None` at the first use, since the database answers a single question faster.
+    /// `head` keeps the latest snapshot for the next column of the same question.
     pub(crate) fn of(
         &self,
         db: &mut dyn Backend,
         table: TableId,
         column: &Column,
+        head: &mut Option<Snapshot>,
     ) -> Result<Option<Arc<FileStats>>> {
         let key = (table, column.id, column.column_type.clone());
         let known = {
             let mut all = self.0.lock();
             all.iter().position(|own| own.0 == key).and_then(|place| all.remove(place))
         };
-        let stats = known.map(|(_, known)| up_to_date(db, table, column, known)).transpose()?;
+        let mut stats = None;
+        if let Some((_, known)) = known {
+            let head = *head.insert(head.map_or_else(|| snapshots::find(db, None), Ok)?);
+            stats = Some(up_to_date(db, table, column, known, head)?);
+        }
         let mut all = self.0.lock();
         all.retain(|own| own.0 != key);
         all.push_front((key, stats.clone()));
@@ -55,8 +61,8 @@ fn up_to_date(
     table: TableId,
     column: &Column,
     known: Option<Arc<FileStats>>,
+    head: Snapshot,
 ) -> Result<Arc<FileStats>> {
-    let head = snapshots::find(db, None)?;
     // A catalog that was restored from a backup gives the same ids to other files.
     let mut still_holds = |old: Snapshot| {
         old == head || snapshots::find(db, Some(At::Id(old.id))).is_ok_and(|found| found == old)

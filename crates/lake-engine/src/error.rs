@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+use tokio::task::JoinError;
 
 use crate::sql::{MAX_NESTING, Span};
 use crate::{CheckResult, ErrorKind, Position};
@@ -56,6 +57,11 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         lake_spec::Error::new(kind, message).into()
+    }
+
+    /// For a task that has panicked or was cancelled.
+    pub(crate) fn lost_task(error: JoinError) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error: {error}"))
     }
 
     pub(crate) fn too_deep() -> Self {

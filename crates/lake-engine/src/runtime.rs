@@ -10,7 +10,7 @@ use datafusion::prelude::SessionConfig;
 
 use crate::memory::NoSecondTry;
 use crate::sql::Joins;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Runs catalog, file or planning work without stalling the async workers.
 pub(crate) async fn blocking<T, E>(
@@ -32,11 +32,7 @@ where
     E: Into<Error> + Send + 'static,
 {
     let task = tokio::task::spawn_blocking(work);
-    async move {
-        task.await
-            .map_err(|error| Error::new(ErrorKind::Internal, format!("internal error: {error}")))?
-            .map_err(Into::into)
-    }
+    async move { task.await.map_err(Error::lost_task)?.map_err(Into::into) }
 }
 
 /// How many threads can work at once.
@@ -111,15 +107,16 @@ pub(crate) fn shared_datafusion() -> &'static SessionState {
 
 /// DataFusion, set up for one statement that starts now.
 pub(crate) fn datafusion(joins: Joins) -> SessionState {
-    let mut state =
-        SessionState::clone(if joins == Joins::Sorted { &WITH_SORTED_JOINS } else { &DATAFUSION });
-    state.mark_start_execution();
-    state
+    starting_now(if joins == Joins::Sorted { &WITH_SORTED_JOINS } else { &DATAFUSION })
 }
 
 /// The same without the rules that have nothing to do in a plan of one scan, and yet take most of its time.
 pub(crate) fn datafusion_for_one_scan() -> SessionState {
-    let mut state = FOR_ONE_SCAN.clone();
+    starting_now(&FOR_ONE_SCAN)
+}
+
+fn starting_now(model: &SessionState) -> SessionState {
+    let mut state = model.clone();
     state.mark_start_execution();
     state
 }

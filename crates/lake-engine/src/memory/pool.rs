@@ -3,7 +3,7 @@
 //! DataFusion's own pools let one sort's merge take all that is free, and then fail the next sort,
 //! which has nothing to spill. This one refuses a step that can spill only when that will help.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use datafusion::common::{Result, resources_datafusion_err};
 use datafusion::execution::memory_pool::{
@@ -12,6 +12,9 @@ use datafusion::execution::memory_pool::{
 use parking_lot::Mutex;
 
 use super::no_second_try::as_ours;
+
+/// A thread's own groups are handed on at this size, beyond which each lookup would miss the caches.
+const PARTIAL_GROUPS: usize = 16 << 20;
 
 #[derive(Debug)]
 pub(super) struct Pool {
@@ -26,6 +29,8 @@ struct State {
     held: usize,
     /// What each step has, and the most that it has been given at once.
     by_step: HashMap<usize, (usize, usize)>,
+    /// The steps that have just been told to hand on their groups, and would fail if told again.
+    handing_on: HashSet<usize>,
 }
 
 #[derive(PartialEq)]
@@ -71,6 +76,14 @@ impl Pool {
 }
 
 impl State {
+    fn has_to_hand_on(&mut self, reservation: &MemoryReservation) -> bool {
+        let step = reservation.consumer();
+        step.name().starts_with("PartialHashAggregate")
+            && !self.handing_on.remove(&step.id())
+            && reservation.size() > PARTIAL_GROUPS
+            && self.handing_on.insert(step.id())
+    }
+
     fn change(&mut self, step: &MemoryConsumer, change: impl Fn(usize) -> usize) {
         self.total = change(self.total);
         if kind(step) == Kind::Holds {
@@ -87,7 +100,9 @@ impl MemoryPool for Pool {
     }
 
     fn unregister(&self, step: &MemoryConsumer) {
-        self.state.lock().by_step.remove(&step.id());
+        let mut state = self.state.lock();
+        state.by_step.remove(&step.id());
+        state.handing_on.remove(&step.id());
     }
 
     fn grow(&self, reservation: &MemoryReservation, more: usize) {
@@ -100,7 +115,7 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
         let mut state = self.state.lock();
-        if !self.allows(&state, reservation, more) {
+        if state.has_to_hand_on(reservation) || !self.allows(&state, reservation, more) {
             let step = reservation.consumer();
             let error = resources_datafusion_err!("{}", step.name());
             return Err(if step.name().contains("NestedLoop") { as_ours(error) } else { error });
@@ -140,5 +155,18 @@ mod tests {
         // Sorting that one batch makes it larger.
         sort.try_grow(73).unwrap();
         assert!(sort.try_grow(96).is_err());
+    }
+
+    #[test]
+    fn a_thread_hands_on_many_groups_and_is_not_refused_twice() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(Pool::new(PARTIAL_GROUPS * 100));
+        let [partial, last] = ["PartialHashAggregateStream[0]", "FinalHashAggregateStream[0]"]
+            .map(|name| MemoryConsumer::new(name).with_can_spill(true).register(&pool));
+        for step in [&partial, &last] {
+            step.try_grow(PARTIAL_GROUPS + 1).unwrap();
+        }
+        assert!(last.try_grow(1).is_ok());
+        assert!(partial.try_grow(1).is_err());
+        assert!(partial.try_grow(1).is_ok());
     }
 }

@@ -94,7 +94,7 @@ impl LakeTable {
     /// The committed files among these parts.
     pub(crate) async fn files_among(&self, parts: &Positions) -> Result<Vec<DataFile>> {
         let (query, ids): (_, Vec<_>) =
-            (self.query(&[])?, parts.keys().map(|part| FileId(part.0 / 2)).collect());
+            (self.query(&[])?, parts.keys().map(|part| FileId(part.id())).collect());
         let files = self.scope.lake.with_catalog(move |catalog| catalog.some_files(&query, &ids));
         files.await.map_err(|error| overtaken::if_expired(error, self.scope.is_pinned))
     }

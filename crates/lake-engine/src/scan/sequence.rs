@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::common::runtime::SpawnedTask;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::file::{self, Batches, Request};
 use super::inlined;
 use super::spec::Part;
-use crate::{Error, ErrorKind, Result, runtime};
+use crate::{Error, Result, runtime};
 
 /// Opening a file is mostly waiting.
 const OPEN_FILES: usize = 16;
@@ -63,8 +63,7 @@ fn in_order<T: Send + 'static>(
             Some(job) => Some(Ok(job.await)),
             None => None,
         };
-        let lost = |error| Error::new(ErrorKind::Internal, format!("internal error: {error}"));
-        let rest = jobs.map(SpawnedTask::spawn).buffered(width).map(move |own| own.map_err(lost));
+        let rest = jobs.map(SpawnedTask::spawn).buffered(width).map_err(Error::lost_task);
         stream::iter(first).chain(rest)
     };
     stream::once(start).flatten()

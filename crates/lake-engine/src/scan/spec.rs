@@ -38,6 +38,11 @@ impl PartId {
         Self(id.saturating_mul(2))
     }
 
+    /// What [`PartId::of`] was given.
+    pub(crate) fn id(self) -> i64 {
+        self.0 / 2
+    }
+
     /// The rows that a snapshot inlined. Their positions are their row ids.
     pub(super) fn inlined_by(snapshot: SnapshotId) -> Self {
         Self(snapshot.0.saturating_mul(2) | 1)

@@ -1,14 +1,15 @@
 //! A lake table as DataFusion sees it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{DFSchema, Result as DataFusionResult, ScalarValue, Statistics};
+use datafusion::datasource::DefaultTableSource;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use lake_catalog::{Table, TableSize};
 use lake_spec::arrow::{labelled_schema, schema, to_array};
@@ -30,6 +31,7 @@ pub(crate) struct LakeTable {
     /// Whether a scan finds out how many files it skips.
     counts_files: bool,
     pub(super) feed: Option<Feed>,
+    estimate: OnceLock<Option<Statistics>>,
 }
 
 impl LakeTable {
@@ -43,6 +45,7 @@ impl LakeTable {
             schema,
             counts_files: false,
             feed: None,
+            estimate: OnceLock::new(),
         }
     }
 
@@ -66,7 +69,13 @@ impl LakeTable {
             schema,
             counts_files,
             feed: None,
+            estimate: OnceLock::new(),
         }
+    }
+
+    /// The table that a step of a plan reads, if it is a lake's.
+    pub(crate) fn of(scan: &TableScan) -> Option<&Self> {
+        scan.source.downcast_ref::<DefaultTableSource>()?.table_provider.downcast_ref()
     }
 
     /// Its changes in place of its rows. The scope must have no changes of its own.
@@ -75,7 +84,11 @@ impl LakeTable {
     }
 
     /// Roughly its rows and the bounds of its columns, at any snapshot. It blocks.
-    pub(crate) fn estimate(&self) -> Result<Statistics> {
+    pub(crate) fn estimate(&self) -> Option<&Statistics> {
+        self.estimate.get_or_init(|| self.read_statistics().ok()).as_ref()
+    }
+
+    fn read_statistics(&self) -> Result<Statistics> {
         let TableSize { rows, bounds } = self.scope.lake.0.catalog.table_size(&self.table)?;
         let rows = self.new_parts()?.iter().map(Part::stored_rows).fold(rows, i64::saturating_add);
         let mut all = Statistics::new_unknown(&self.schema)
@@ -121,25 +134,21 @@ impl LakeTable {
             }
             Part::Inlined(_) => true,
         });
-        let all_columns = DFSchema::try_from(Arc::clone(&self.schema))?;
+        let schema = Arc::new(self.schema.project(projection)?);
+        let scanned = DFSchema::try_from(Arc::clone(&schema))?;
         // A filter that cannot be used here prunes nothing; it is still applied to the rows.
         let unqualified = predicate.map(datafusion::logical_expr::expr_rewriter::unnormalize_col);
-        if let Some(predicate) =
-            unqualified.clone().and_then(|expr| state.create_physical_expr(expr, &all_columns).ok())
-        {
-            prune::files(&mut spec.parts, predicate, &self.schema, &self.columns);
+        let sieve = unqualified.as_ref().and_then(|own| Sieve::new(own, &schema, state));
+        let filter = unqualified.and_then(|own| state.create_physical_expr(own, &scanned).ok());
+        if let Some(filter) = &filter {
+            prune::files(&mut spec.parts, Arc::clone(filter), &schema, &spec.columns);
         }
-        let schema = Arc::new(self.schema.project(projection)?);
         if self.counts_files {
             spec.all_files = Some(Part::count_files(&self.parts().await?));
         }
-        let scanned = DFSchema::try_from(Arc::clone(&schema))?;
         let request = file::Request {
-            sieve: unqualified
-                .as_ref()
-                .and_then(|own| Sieve::new(own, &schema, state))
-                .map(Arc::new),
-            filter: unqualified.and_then(|own| state.create_physical_expr(own, &scanned).ok()),
+            sieve: sieve.map(Arc::new),
+            filter,
             schema,
             ..file::Request::whole(Arc::new(spec), self.scope.lake.clone())
         };

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::datasource::source_as_provider;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::joins::HashJoinExec;
@@ -77,8 +76,7 @@ fn is_one_scan(plan: &LogicalPlan) -> bool {
     match plan {
         LogicalPlan::Projection(step) => is_one_scan(&step.input),
         LogicalPlan::Filter(step) => is_one_scan(&step.input),
-        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)
-            .is_ok_and(|table| table.downcast_ref::<LakeTable>().is_some()),
+        LogicalPlan::TableScan(scan) => LakeTable::of(scan).is_some(),
         _ => false,
     }
 }
@@ -105,7 +103,7 @@ pub(super) async fn physical_plans(
             }
             let mut plan = state.optimize(&plan)?;
             if joins == Joins::Hashed {
-                plan = join_order::choose(plan, state.config_mut().options_mut());
+                plan = join_order::choose(plan, &mut state);
             }
             let plan = with_guarded_filters(plan)?;
             let plan =

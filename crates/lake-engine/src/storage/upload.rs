@@ -79,9 +79,7 @@ impl Upload {
             }
             Ok((self.size, self.file))
         });
-        finish
-            .await
-            .map_err(|error| Error::new(ErrorKind::Internal, format!("internal error: {error}")))?
+        finish.await.map_err(Error::lost_task)?
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use super::arrange::{Batches, hive_folders, partition_runs};
 use super::file_settings::{FileSettings, NewParquet};
 use crate::storage::Uncommitted;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Their ids are still to be given.
 type Written = Vec<(NewFile, Uncommitted)>;
@@ -77,8 +77,7 @@ pub(super) async fn write_files_per_thread(
     drop(senders);
     let mut written = Vec::new();
     while let Some(files) = tasks.join_next().await {
-        let failed = |error| Error::new(ErrorKind::Internal, format!("internal error: {error}"));
-        written.extend(files.map_err(failed)??);
+        written.extend(files.map_err(Error::lost_task)??);
     }
     Ok(written)
 }

@@ -94,7 +94,7 @@ impl Pending {
         }
         // A compaction has taken these files away meanwhile, which the commit will say.
         for part in deleted.into_keys() {
-            let file = DataFile { id: part.0 / 2, ..DataFile::default() };
+            let file = DataFile { id: part.id(), ..DataFile::default() };
             self.push_delete(table, &file, &Deletes::default(), Removal::Whole);
         }
 

@@ -4,6 +4,7 @@ mod dates;
 mod numbers;
 mod plain;
 mod reading;
+mod shape;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub(crate) use self::dates::{check_format, iso_type};
 use self::numbers::{MARKS, Size};
 pub(crate) use self::numbers::{Mark, ungrouped};
 pub(crate) use self::reading::Reading;
+use self::shape::Shape;
 use crate::names::quoted;
 
 /// What R, SAS and spreadsheets write for a missing number.
@@ -85,42 +87,6 @@ pub(crate) struct Inference {
     shapes: u8,
 }
 
-/// Spellings that are all read alike.
-#[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    Whole,
-    NegativeWhole,
-    Fraction,
-    NegativeFraction,
-    Date,
-    Words,
-}
-
-impl Shape {
-    #[inline]
-    fn of(text: &str) -> Option<Self> {
-        let (first, last) = (*text.as_bytes().first()?, *text.as_bytes().last()?);
-        if first.is_ascii_alphabetic() || first == b' ' {
-            // Only what is short can be a word with a meaning, and only what has a digit a value.
-            let is_plain = (text.len() > 9 && first != b' ' && last.is_ascii_graphic())
-                || (text.len() == 1 && first != b' ')
-                || (!is_missing(text) && word_kind(text.trim()) == Kind::Text);
-            let has_digit = text.bytes().fold(false, |has, byte| has | byte.is_ascii_digit());
-            return (is_plain && !has_digit).then_some(Self::Words);
-        }
-        if plain::date(text).is_some() {
-            return Some(Self::Date);
-        }
-        match (first == b'-', plain::decimals(text)?) {
-            (_, 3) => None,
-            (true, 0) => Some(Self::NegativeWhole),
-            (false, 0) => Some(Self::Whole),
-            (true, _) => Some(Self::NegativeFraction),
-            (false, _) => Some(Self::Fraction),
-        }
-    }
-}
-
 /// What the user has said, and what holds for the whole file.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Habits {
@@ -137,7 +103,7 @@ impl Inference {
     pub(crate) fn see(&mut self, line: usize, text: &str, origin: Origin, habits: &Habits) {
         let is_usual =
             origin == Origin::Written && habits.mark.is_none() && habits.date_format.is_none();
-        match Shape::of(text).filter(|_| is_usual) {
+        match is_usual.then(|| Shape::of(text)).flatten() {
             Some(shape) if self.shapes & (1 << shape as u8) != 0 => {
                 self.typed_lead += if shape == Shape::Words { -1 } else { 1 }
             }

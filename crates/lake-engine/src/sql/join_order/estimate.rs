@@ -54,10 +54,9 @@ fn number(value: &ScalarValue) -> Option<f64> {
 impl Estimate {
     /// Before its filters, which the plan applies above it.
     pub(super) fn of_scan(scan: &TableScan) -> Option<Self> {
-        let provider = source_as_provider(&scan.source).ok()?;
-        let statistics = match provider.downcast_ref::<LakeTable>() {
-            Some(table) => table.estimate().ok()?,
-            None => provider.statistics()?,
+        let statistics = match LakeTable::of(scan) {
+            Some(table) => table.estimate()?.clone(),
+            None => source_as_provider(&scan.source).ok()?.statistics()?,
         };
         let (rows, all) = (*statistics.num_rows.get_value()? as f64, scan.source.schema());
         let range = |column: &Column| {

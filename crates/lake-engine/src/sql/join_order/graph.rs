@@ -111,10 +111,8 @@ impl<'a> Graph<'a> {
         while parts.len() > 1 {
             let (step, estimate) = self.best_step(&parts, is_free).ok_or_else(lost)?;
             let Step { sides: [a, b], kind, on, filters } = step;
-            let ((left_inputs, left), (right_inputs, right)) = match a < b {
-                true => (parts.remove(a), parts.remove(b - 1)),
-                false => (parts.remove(a), parts.remove(b)),
-            };
+            let (left_inputs, left) = parts.remove(a);
+            let (right_inputs, right) = parts.remove(b - usize::from(a < b));
             let both = left_inputs | right_inputs;
             self.strike_off(kind, both, right_inputs);
             let model = Join::clone(self.joins.first().ok_or_else(lost)?.0);

@@ -6,22 +6,22 @@ mod counted;
 mod estimate;
 mod graph;
 mod narrow;
+mod split;
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, Result, not_impl_err};
-use datafusion::config::ConfigOptions;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
 
 pub(super) use self::counted::counted;
 use self::estimate::Estimate;
 use self::graph::Graph;
+use self::split::SplitJoins;
 
 /// With no more rows than this in any table, any order will do.
 const FEW_ROWS: f64 = 10_000.0;
-/// Up to here one thread hashes a side sooner than both sides could be shared out.
-const ROWS_FOR_ONE_THREAD: f64 = 4_000_000.0;
 
 /// A plan, and what it is thought to return.
 struct Sized {
@@ -32,19 +32,26 @@ struct Sized {
 #[derive(Default)]
 struct Chooser {
     largest_table: f64,
-    largest_hashed: f64,
+    split: SplitJoins,
 }
 
 /// The plan stays as it is if the size of one of its sources is unknown.
-pub(super) fn choose(plan: LogicalPlan, options: &mut ConfigOptions) -> LogicalPlan {
+pub(super) fn choose(plan: LogicalPlan, state: &mut SessionState) -> LogicalPlan {
     if !plan.exists(|node| Ok(matches!(node, LogicalPlan::Join(_)))).unwrap_or(false) {
         return plan;
     }
     let mut chooser = Chooser::default();
     match narrow::aggregates(plan.clone()).and_then(|plan| chooser.visit(plan)) {
         Ok(chosen) if chooser.largest_table > FEW_ROWS => {
-            options.optimizer.join_reordering = false;
-            options.optimizer.repartition_joins = chooser.largest_hashed > ROWS_FOR_ONE_THREAD;
+            let optimizer = &mut state.config_mut().options_mut().optimizer;
+            (optimizer.join_reordering, optimizer.repartition_joins) = (false, false);
+            if !chooser.split.is_empty() {
+                let mut rules = state.physical_optimizers().to_vec();
+                rules.insert(0, Arc::new(chooser.split));
+                let builder = SessionStateBuilder::new_from_existing(state.clone());
+                *state = builder.with_physical_optimizer_rules(rules).build();
+                state.mark_start_execution();
+            }
             chosen.plan
         }
         _ => plan,
@@ -100,7 +107,7 @@ impl Chooser {
             (left, right, join_type) = (right, left, join_type.swap());
             on.iter_mut().for_each(|(ours, theirs)| std::mem::swap(ours, theirs));
         }
-        self.largest_hashed = self.largest_hashed.max(left.estimate.rows);
+        self.split.consider(&left, &right);
         let [left, right] = [left, right].map(|side| Arc::new(side.plan));
         Join::try_new(
             left,

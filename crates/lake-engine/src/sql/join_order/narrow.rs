@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, NullEquality, Result};
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan};
 
 use super::Chooser;
@@ -50,8 +49,7 @@ fn filtered_table<'a>(plan: &'a LogicalPlan, column: &Column) -> Option<(&'a Log
     match plan {
         LogicalPlan::Filter(filter) => match filter.input.as_ref() {
             LogicalPlan::TableScan(scan) if !filter.predicate.is_volatile() => {
-                source_as_provider(&scan.source).ok()?.downcast_ref::<LakeTable>()?;
-                Some((plan, column.clone()))
+                LakeTable::of(scan).map(|_| (plan, column.clone()))
             }
             input => filtered_table(input, column),
         },
