@@ -64,13 +64,25 @@ fn run(on: &str, tests: &[&str], left_out: &[&str]) {
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 fn on_postgres_with_s3() {
     let with_duckdb = "verify::duckdbs hashes::it_depends demo::the_clinical_flow pilot::duckdb_returns histories:: interop::duckdb_reads_every interop::the_engines_take";
-    run("postgres s3", &[BEHAVIOUR, with_duckdb, "processes:: verify::each_edit"], &[]);
+    run(
+        "postgres s3",
+        &[
+            BEHAVIOUR,
+            with_duckdb,
+            "processes:: verify::each_edit grants::tokens flight::adbc::sixteen",
+        ],
+        &[],
+    );
 }
 
 #[test]
 #[cfg_attr(not(has_servers), ignore = "needs the servers")]
 fn on_mysql() {
-    run("mysql", &[BEHAVIOUR, "processes::"], &[NEED_INLINING, NEED_DUCKDB_TO_WRITE]);
+    run(
+        "mysql",
+        &[BEHAVIOUR, "processes:: grants::tokens"],
+        &[NEED_INLINING, NEED_DUCKDB_TO_WRITE],
+    );
 }
 
 #[test]

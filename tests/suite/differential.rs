@@ -1,6 +1,7 @@
 //! The cases in `tests/sql` give the answers recorded from DuckDB, directly and through views.
 
 use lake_engine::OpenOptions;
+use lake_server::Cluster;
 
 use crate::support::answer::{Answer, Failure, brief, is_listing, run};
 use crate::support::recording::{Case, cases, topics};
@@ -74,19 +75,30 @@ fn has_open_pivot(sql: &str) -> bool {
 
 #[tokio::test]
 async fn we_give_the_recorded_answers() {
-    check_our_answers(OpenOptions::new()).await;
+    check_our_answers(OpenOptions::new(), None).await;
 }
 
 #[tokio::test]
 async fn we_give_them_too_with_the_joins_that_can_spill() {
-    check_our_answers(OpenOptions::new().sort_joins()).await;
+    check_our_answers(OpenOptions::new().sort_joins(), None).await;
 }
 
-async fn check_our_answers(options: OpenOptions) {
+#[tokio::test(flavor = "multi_thread")]
+async fn we_give_them_too_on_workers() {
+    check_our_answers(OpenOptions::new(), Some(crate::cluster::cluster().await)).await;
+}
+
+async fn check_our_answers(options: OpenOptions, cluster: Option<Cluster>) {
     let mut report = Report::default();
     for topic in topics() {
         let test = TestLake::with(options.clone(), "").await;
         let mut session = test.lake.session();
+        if let Some(cluster) = &cluster {
+            // Only files are shared out.
+            test.set_option("data_inlining_row_limit", "0");
+            test.set_option("parquet_row_group_size", "2");
+            session = cluster.attach(session);
+        }
         for case in cases(&topic) {
             let found = match case.is_query {
                 true => Answer::ours(&mut session, &case.sql).await,

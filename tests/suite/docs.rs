@@ -4,12 +4,23 @@ use std::process::Command;
 
 use crate::support::{Cli, contents, repository};
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub(crate) fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split(&format!("```{language}\n"))
         .skip(1)
         .map(|block| block.split_once("```").unwrap().0)
         .collect()
 }
+
+/// `start` stands for a `&`: it waits until the server listens, and ends it with the script.
+#[cfg(unix)]
+const PRELUDE: &str = r#"set -e; exec 2>&1
+lake() { "$BINARY" "$@"; }
+start() {
+    : >started; "$BINARY" "$@" >>started 2>&1 &
+    running="$running $!"; trap 'kill $running; wait' EXIT
+    until [ "$(wc -l <started)" -gt 0 ]; do sleep 0.05; done
+    cat started; grep -q ' at grpc://' started; rm started
+}"#;
 
 /// Runs a page's `console` blocks in one shell. A line without a `$` is expected output.
 #[cfg(unix)]
@@ -17,10 +28,11 @@ fn check_page(name: &str, page: &str) {
     let lines: Vec<_> = blocks(page, "console").into_iter().flat_map(str::lines).collect();
     let commands =
         lines.iter().filter_map(|line| line.strip_prefix("$ ").or(line.strip_prefix("> ")));
-    let script = format!(
-        "set -e; exec 2>&1; lake() {{ \"$BINARY\" \"$@\"; }}\n{}",
-        commands.collect::<Vec<_>>().join("\n")
-    );
+    let commands = commands.map(|line| {
+        let server = line.strip_prefix("lake ").and_then(|rest| rest.strip_suffix(" &"));
+        server.map_or(line.into(), |args| format!("start {args}"))
+    });
+    let script = format!("{PRELUDE}\n{}", commands.collect::<Vec<_>>().join("\n"));
     let cli = Cli::empty();
     let mut shell = Command::new("sh");
     shell

@@ -180,3 +180,32 @@ async fn random_expressions_give_duckdbs_answers() {
     assert!(comparison.differences.is_empty(), "the answers differ with LAKE_SEED={seed}");
     assert!(comparison.values * 4 >= count * 3, "fewer than 75% of the expressions gave values");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn random_expressions_give_the_same_answers_on_workers() {
+    let (seed, count) =
+        (setting("LAKE_SEED", 1), setting("LAKE_EXPRESSIONS", 10_000) as usize / 10);
+    let test = TestLake::new("CALL lake.set_option('data_inlining_row_limit', 0)").await;
+    test.run(&tables("edges")).await;
+    let (mut alone, mut spread) =
+        (test.lake.session(), crate::cluster::cluster().await.attach(test.lake.session()));
+    let mut expressions = Vec::new();
+    // A lambda does not travel.
+    for expression in
+        distinct_expressions(seed, count).into_iter().filter(|own| !own.sql.contains("lambda"))
+    {
+        if let Ok(rows) = run(&mut alone, &select([&expression])).await {
+            expressions.push((expression, column(&rows, 0)));
+        }
+    }
+    assert!(expressions.len() * 3 >= count * 2);
+    for batch in expressions.chunks(BATCH) {
+        let sql = select(batch.iter().map(|own| &own.0));
+        let outcome = spread.sql(&sql).await.unwrap();
+        assert_eq!(outcome.notes, [""; 0], "{sql}");
+        let rows = crate::support::cells(outcome.rows.unwrap()).await;
+        for (index, (expression, expected)) in batch.iter().enumerate() {
+            assert_eq!(column(&rows, index), *expected, "{}", expression.sql);
+        }
+    }
+}

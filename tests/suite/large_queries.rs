@@ -154,6 +154,19 @@ async fn the_few_rows_that_pass_a_filter_keep_their_own_values_and_their_order()
 }
 
 #[tokio::test]
+async fn only_the_join_with_a_large_hashed_side_is_split_among_threads() {
+    let test = TestLake::new("").await;
+    let sql = "EXPLAIN SELECT max(c.n) FROM range(5000000) a JOIN range(6000000) b USING (range)
+               LEFT JOIN (VALUES (1), (2)) c (n) ON c.n = a.range % 20";
+    let plan = test.rows(sql).await;
+    let count = |mode| {
+        plan.iter().filter(|line| line.contains(&format!("HashJoinExec: mode={mode}"))).count()
+    };
+    let split = usize::from(std::thread::available_parallelism().unwrap().get() > 1);
+    assert_eq!([count("Partitioned"), count("CollectLeft")], [split, 2 - split], "{plan:#?}");
+}
+
+#[tokio::test]
 async fn a_guess_neither_multiplies_the_rows_nor_meets_a_value_that_a_join_leaves_out() {
     let test = TestLake::new(
         "CREATE TABLE lb AS SELECT 'S' || range % 500 AS subject, 'P' || range % 20 AS test, range % 10 AS n, 'Y' AS flag FROM range(20000);

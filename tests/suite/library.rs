@@ -181,7 +181,7 @@ async fn a_session_can_be_kept_from_other_files() {
         format!("COPY t TO '{file}'"),
         format!("INSERT INTO t VALUES ((FROM '{file}'))"),
     ] {
-        assert_eq!(session.sql(&sql).await.unwrap_err().kind(), ErrorKind::Unsupported, "{sql}");
+        assert_eq!(session.sql(&sql).await.unwrap_err().kind(), ErrorKind::Denied, "{sql}");
     }
     assert_says(session.query("DROP TABLE t").await.unwrap_err(), &["not a single query"]);
     assert_eq!(test.head().await, 1);

@@ -13,6 +13,7 @@ mod changed_rows;
 mod checks;
 mod cleanup;
 mod cli;
+mod cluster;
 mod conflicts;
 mod conformance;
 #[cfg(unix)]
@@ -30,7 +31,9 @@ mod expiry;
 mod faults;
 mod files;
 mod fleet;
+mod flight;
 mod generated;
+mod grants;
 mod hashes;
 mod histories;
 mod interop;

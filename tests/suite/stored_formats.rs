@@ -1,5 +1,7 @@
 //! A lake that holds each version of our own tables, keys and tags must open, whole, for ever.
 
+use lake_engine::Grant;
+
 use crate::support::{Cli, TestLake, assert_says, contents, copy_folder, repository};
 
 #[tokio::test]
@@ -142,4 +144,26 @@ async fn version_1_with_declared_formats() {
     let columns = test.lake.latest().describe("dm").await.unwrap().columns;
     let declared: Vec<_> = columns.iter().map(|own| (own.format.as_deref(), own.length)).collect();
     assert_eq!(declared, [(None, Some(20)), (Some("DATE9."), None)]);
+}
+
+/// Ann's token is for `gold` and for reading. Bob's first one has been revoked.
+#[tokio::test]
+async fn version_1_with_tokens() {
+    let test = TestLake::copy_of(&repository().join("tests/lakes/version-1-tokens")).await;
+    let tokens = [
+        (
+            "lake1_VbCHSX5Ud5OxlHqBj7FIz-9KcRJYW670PoICs3OUGWg",
+            Some(Grant::new("Ann").read_only(true).schemas(["gold"])),
+        ),
+        ("lake1_kgspnTsqJhM_yKtUlSWYpZIhL--uoCPkqD2MhJd2OlM", None),
+        ("lake1_eqCdnvqiNx-l2iI_ivtHLaEzHGijA5wkN2pVjv2Ym9Y", Some(Grant::new("Bob"))),
+    ];
+    for (token, grant) in tokens {
+        assert_eq!(test.lake.authenticate(token).await.unwrap().map(|own| own.grant), grant);
+    }
+    let mut tx = test.lake.begin();
+    tx.revoke_tokens("Ann", None).await.unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(test.lake.tokens().await.unwrap().len(), 1);
+    Cli::empty().ok(&["verify", "--strict", "--lake", &test.deployment.location]);
 }

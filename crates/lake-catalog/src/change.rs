@@ -48,6 +48,7 @@ pub enum Change {
     Cite(Arc<Citing>),
     Seal(Arc<Seal>),
     Deliver(Arc<[crate::Delivery]>),
+    Token(Arc<crate::TokenChange>),
 }
 
 impl Change {
@@ -75,6 +76,7 @@ impl Change {
             | Self::DeleteFiles(_)
             | Self::Cite(_)
             | Self::Deliver(_)
+            | Self::Token(_)
             | Self::Seal(_) => None,
         }
     }
@@ -128,6 +130,7 @@ impl Change {
                 | Self::DeleteFiles(_)
                 | Self::Cite(_)
                 | Self::Deliver(_)
+                | Self::Token(_)
                 | Self::Seal(_)
         )
     }
@@ -332,6 +335,7 @@ fn apply(objects: &mut Objects, change: &Change) {
         | Change::DeleteFiles(_)
         | Change::Cite(_)
         | Change::Deliver(_)
+        | Change::Token(_)
         | Change::Seal(_) => {}
     }
 }

@@ -112,7 +112,7 @@ const SPEC_TABLES: [(&str, &str); 28] = [
 const EVENTS: &str = "lake_event";
 
 /// Any commit makes the first four. The others are made on first use.
-const OWN_TABLES: [(&str, &str); 13] = [
+const OWN_TABLES: [(&str, &str); 14] = [
     (chain::TABLE, "link_id:int64:key link_hash:varchar body:varchar"),
     (
         EVENTS,
@@ -138,6 +138,10 @@ const OWN_TABLES: [(&str, &str); 13] = [
     (
         "lake_delivery",
         "event_id table_uuid:varchar file_name:varchar fingerprint:varchar snapshot_id",
+    ),
+    (
+        "lake_token",
+        "event_id user_name:varchar token_hash:varchar is_read_only:boolean schema_names:varchar revoked_id",
     ),
 ];
 

@@ -41,6 +41,7 @@ mod row_changes;
 mod sets;
 mod snapshots;
 mod steps;
+mod tokens;
 mod transfer;
 mod vectors;
 
@@ -71,4 +72,5 @@ pub use row_changes::{FileDelete, NewDeleteFile, NewFile, NewRows, Removal, Stat
 pub use sets::{Citing, Pin, StoredSet};
 pub use snapshots::{At, Snapshot, SnapshotRecord};
 pub use steps::{Step, Steps};
+pub use tokens::{StoredToken, TokenChange};
 pub use transfer::Mark;

@@ -13,7 +13,7 @@ use crate::output::{self, Format, Marks, Style};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
-    /// A lake's folder, its SQLite catalog file, postgres://…, mysql://… or a DuckDB attach string [default: the current folder]
+    /// A lake's folder, its SQLite catalog file, postgres://…, mysql://…, a DuckDB attach string, or for sql grpc://… [default: the current folder]
     #[arg(long, global = true, env = "LAKE", hide_env_values = true, value_name = "LOCATION")]
     lake: Option<OsString>,
 
@@ -35,7 +35,7 @@ pub(crate) struct Global {
 
     /// Any further text to record on the commit
     #[arg(long, global = true, value_name = "TEXT")]
-    extra_info: Option<String>,
+    pub(crate) extra_info: Option<String>,
 
     /// Runs the checks before each commit, and rolls back a write that fails one
     #[arg(long, global = true, value_name = "SCHEMA", num_args = 0..=1, require_equals = true, default_missing_value = CHECKS_SCHEMA)]
@@ -61,9 +61,9 @@ pub(crate) struct Global {
     #[arg(long = "source", global = true, value_name = "ALIAS=LOCATION")]
     pub(crate) sources: Vec<String>,
 
-    /// Changes nothing in the lake
+    /// Changes nothing in the lake; with token add, makes a token that cannot write
     #[arg(long, global = true)]
-    read_only: bool,
+    pub(crate) read_only: bool,
 
     /// Spills to temporary files beyond this much memory, such as 2GB [default: 80% of the machine's]
     #[arg(long, global = true, env = "LAKE_MEMORY_LIMIT", value_name = "SIZE", value_parser = memory_limit)]
@@ -72,6 +72,10 @@ pub(crate) struct Global {
     /// How to print rows
     #[arg(long, global = true, value_enum, default_value_t = AnyFormat::Table)]
     pub(crate) format: AnyFormat,
+
+    #[cfg(any(feature = "cluster", feature = "server"))]
+    #[command(flatten)]
+    pub(crate) network: crate::network::Network,
 }
 
 /// The formats of rows, and those of a lineage graph, whose own help names them.
@@ -119,6 +123,23 @@ fn memory_limit(text: &str) -> std::result::Result<u64, String> {
     Some(bytes).filter(|bytes| *bytes >= 64_000_000).ok_or_else(|| "the least is 64MB".into())
 }
 
+#[cfg(feature = "server")]
+fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'static str> {
+    options.into_iter().find(|(_, is_given)| *is_given).map(|(name, _)| name)
+}
+
+fn check_is_no_server(location: &Path) -> Result {
+    let is_server = |own: &str| own.starts_with("grpc://") || own.starts_with("grpc+");
+    match location.to_str().is_some_and(is_server) {
+        true if cfg!(feature = "server") => Err(Failure::usage(
+            "only `lake sql` can use a server, at grpc://HOST:PORT or grpc+tls://HOST:PORT",
+        )
+        .hint("its SQL has SHOW TABLES, DESCRIBE, lake.snapshots() and lake.table_changes()")),
+        true => Err(Failure::usage("this lake was built without the feature server")),
+        false => Ok(()),
+    }
+}
+
 impl Global {
     pub(crate) fn location(&self) -> Option<PathBuf> {
         self.lake.clone().filter(|location| !location.is_empty()).map(PathBuf::from)
@@ -133,7 +154,7 @@ impl Global {
         Ok(())
     }
 
-    fn options(&self) -> OpenOptions {
+    pub(crate) fn options(&self) -> OpenOptions {
         let mut options =
             OpenOptions::new().read_only(self.read_only).progress(output::progress::bar());
         options = self.memory_limit.into_iter().fold(options, OpenOptions::memory_limit);
@@ -162,6 +183,7 @@ impl Global {
         if self.at.is_some() {
             return Err(Failure::usage("a new lake has no past for --at to read"));
         }
+        check_is_no_server(location)?;
         Ok(adjust(self.options()).create(location).await?)
     }
 
@@ -171,7 +193,16 @@ impl Global {
 
     /// The lake, so that nothing can change it, and the snapshot that `--at` names.
     pub(crate) async fn open_to_look(&self) -> Result<(Lake, Option<i64>)> {
-        let lake = self.open_with(self.options().read_only(true)).await?;
+        self.pinned(self.open_with(self.options().read_only(true)).await?).await
+    }
+
+    /// The same, but it takes writes unless the options forbid them.
+    #[cfg(feature = "server")]
+    pub(crate) async fn open_to_serve(&self) -> Result<(Lake, Option<i64>)> {
+        self.pinned(self.open().await?).await
+    }
+
+    async fn pinned(&self, lake: Lake) -> Result<(Lake, Option<i64>)> {
         let Some(at) = self.at else { return Ok((lake, None)) };
         let snapshot = lake.at(at).info().await?.snapshot_id;
         Ok((lake, Some(snapshot)))
@@ -179,7 +210,10 @@ impl Global {
 
     async fn open_with(&self, options: OpenOptions) -> Result<Lake> {
         match self.location() {
-            Some(location) => Ok(options.open(location).await?),
+            Some(location) => {
+                check_is_no_server(&location)?;
+                Ok(options.open(location).await?)
+            }
             None => options.open(".").await.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => Failure::new(
                     "no lake was named, and the current folder is not one",
@@ -191,10 +225,67 @@ impl Global {
     }
 
     pub(crate) async fn whole_lake(&self, why: &str) -> Result<Lake> {
-        if self.at.is_some() {
-            return Err(Failure::usage(format!("{why}, and so takes no --at")));
-        }
+        self.check_is_not_pinned(why)?;
         self.open().await
+    }
+
+    /// The same for a command to which `--read-only` means something else.
+    pub(crate) async fn open_to_write(&self, why: &str) -> Result<Lake> {
+        self.check_is_not_pinned(why)?;
+        self.open_with(self.options().read_only(false)).await
+    }
+
+    fn check_is_not_pinned(&self, why: &str) -> Result {
+        self.at.map_or(Ok(()), |_| Err(Failure::usage(format!("{why}, and so takes no --at"))))
+    }
+
+    pub(crate) fn has_workers(&self) -> bool {
+        #[cfg(feature = "cluster")]
+        return !self.network.workers.is_empty();
+        #[cfg(not(feature = "cluster"))]
+        false
+    }
+
+    /// What gives a session those of `--workers`.
+    pub(crate) async fn workers(&self) -> Result<Box<dyn Fn(Session) -> Session + Send + Sync>> {
+        #[cfg(feature = "cluster")]
+        if let Some(cluster) = self.network.cluster().await? {
+            return Ok(Box::new(move |session| cluster.attach(session)));
+        }
+        Ok(Box::new(|session| session))
+    }
+
+    /// The first given option that adds to each commit, other than `-m`.
+    #[cfg(feature = "server")]
+    pub(crate) fn commit_option(&self) -> Option<&'static str> {
+        first_given([
+            ("--check", self.check.is_some()),
+            ("--record-checks", self.record_checks.is_some()),
+            ("--attach-lineage", self.attach_lineage),
+            ("--extra-info", self.extra_info.is_some()),
+        ])
+    }
+
+    /// A session on the server that `--lake` names, if it names one.
+    #[cfg(feature = "server")]
+    pub(crate) async fn client(&self) -> Result<Option<lake_server::Client>> {
+        let url = self.lake.as_ref().and_then(|own| own.to_str());
+        let Some(url) = url.filter(|url| lake_server::is_server_url(url)) else { return Ok(None) };
+        let of_commit =
+            self.commit_option().filter(|own| *own != "--extra-info" || self.message.is_none());
+        let refused = of_commit.or(first_given([
+            ("--at", self.at.is_some()),
+            ("--set", self.set.is_some()),
+            ("--read-only", self.read_only),
+            ("--data-path", self.data_path.is_some()),
+            ("--metadata-schema", self.metadata_schema.is_some()),
+            ("--workers", self.has_workers()),
+        ]));
+        match refused {
+            Some(option) => Err(Failure::usage(format!("{option} cannot be sent to a server"))
+                .hint("SQL has t AT (VERSION => n) for the past, and CALL for what goes with a commit")),
+            None => self.network.client(url).await.map(Some),
+        }
     }
 
     pub(crate) async fn reader(&self) -> Result<Reader> {

@@ -8,11 +8,14 @@
 //! This library exists for the binary and its tests. To embed a lake, depend on `lake-engine`.
 
 mod commands;
+mod connection;
 mod failure;
 mod global;
 mod interrupt;
 mod lexer;
 mod main_thread;
+#[cfg(any(feature = "cluster", feature = "server"))]
+mod network;
 mod output;
 mod plot;
 mod script;

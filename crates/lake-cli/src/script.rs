@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Instant;
 
-use lake_engine::{Outcome, Position, Session, Statement, Transaction};
+use lake_engine::{Outcome, Position, Statement, Transaction};
 
+use crate::connection::Connection;
 use crate::failure::{Failure, Result};
 use crate::interrupt::{Interrupt, interruptible};
 use crate::output::{self, Format, Style, confirm, count, counts, tell, tell_notes};
@@ -63,7 +64,7 @@ pub(crate) fn decode(bytes: Vec<u8>, name: impl std::fmt::Display) -> Result<Str
 
 /// What the statements run in.
 pub(crate) enum Target<'a> {
-    EachAlone(&'a mut Session),
+    EachAlone(&'a mut Connection),
     AllAsOne(&'a mut Transaction),
 }
 

@@ -118,7 +118,7 @@ impl Pending {
         options: &AddFilesOptions,
     ) -> Result<usize> {
         let (mut read, first) = (ReadOptions::default(), path.to_owned());
-        let gate = FileGate::new(true, &self.scope.lake.0.storage);
+        let gate = FileGate::new(self.scope.grant().is_none(), &self.scope.lake.0.storage);
         read.format = Some(Format::Parquet);
         let Source { mut columns, label, .. } =
             blocking(move || gate.open(&first, &read, &[])).await?;

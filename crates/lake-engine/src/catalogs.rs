@@ -157,7 +157,10 @@ impl Catalogs {
             name.split_last().map_or(("", &[][..]), |(own, rest)| (own.as_str(), rest));
         let places = self.places(qualifier)?;
         let holds = |(scope, schema): &&(&Scope, &str)| {
-            scope.objects().schema(schema).is_some_and(|found| exists(scope, found.id, own))
+            scope
+                .objects_for(schema)
+                .schema(schema)
+                .is_some_and(|found| exists(scope, found.id, own))
         };
         let lasting = || places.iter().find(|(scope, _)| !scope.is_temporary());
         let (scope, schema) = match places
@@ -178,8 +181,10 @@ impl Catalogs {
         name: &'a [String],
     ) -> Result<(&'a Scope, TableName)> {
         self.locate(name, |scope, schema, name| {
-            scope.objects().table(schema, name).is_some()
-                || scope.objects().view(schema, name).is_some()
+            let closed = scope.with_closed.as_deref();
+            let objects = closed.filter(|_| scope.objects().schema_by_id(schema).is_err());
+            let objects = objects.unwrap_or(scope.objects());
+            objects.table(schema, name).is_some() || objects.view(schema, name).is_some()
         })
     }
 
@@ -203,17 +208,13 @@ impl Catalogs {
         &'a self,
         name: &'a [String],
         returns_table: bool,
-    ) -> Option<(&'a Scope, &'a Macro)> {
-        let (own, qualifier) = name.split_last()?;
-        self.places(qualifier).ok()?.into_iter().find_map(|(scope, schema)| {
-            Some((
-                scope,
-                scope.objects().find_macro(
-                    scope.objects().schema(schema)?.id,
-                    own,
-                    returns_table,
-                )?,
-            ))
-        })
+    ) -> Result<Option<(&'a Scope, &'a Macro)>> {
+        let Some((own, qualifier)) = name.split_last() else { return Ok(None) };
+        let find = |(scope, schema): (&'a Scope, &str)| {
+            let objects = scope.objects_for(schema);
+            let found = objects.find_macro(objects.schema(schema)?.id, own, returns_table)?;
+            Some(scope.check_is_open(schema).map(|()| (scope, found)))
+        };
+        self.places(qualifier).unwrap_or_default().into_iter().find_map(find).transpose()
     }
 }

@@ -67,6 +67,7 @@ pub(crate) fn views_in<'a>(scope: &'a Scope, schema: &str) -> Result<Vec<&'a Vie
         ))
         .with_hint("add one with lake check add")
     };
+    scope.check_is_open(schema)?;
     let id = scope.objects().schema(schema).ok_or_else(missing)?.id;
     let mut views: Vec<_> =
         scope.objects().views.iter().filter(|view| view.schema_id == id).collect();

@@ -18,7 +18,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub(crate) cause: lake_spec::Error,
     /// The bytes of a script that it is about, and then their line and column.
-    span: Option<Span>,
+    pub(crate) span: Option<Span>,
     position: Option<Box<Position>>,
     /// Whether its transaction has used up an input, and so cannot simply be run again.
     pub(crate) is_final: bool,

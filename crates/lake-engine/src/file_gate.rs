@@ -7,6 +7,7 @@ use std::sync::Arc;
 use lake_formats::{Request, Source, Stage, Watcher};
 use lake_spec::{Column, ColumnType, fold, sql_name};
 
+use crate::grant::denied;
 use crate::progress::Listener;
 use crate::storage::{Storage, is_pipe};
 use crate::{Error, Progress, ReadOptions, Result, sql};
@@ -42,9 +43,7 @@ impl FileGate {
     pub(crate) fn check_open(&self) -> Result<()> {
         match self.is_open {
             true => Ok(()),
-            false => {
-                Err(Error::unsupported("this session may use the lake alone, and no other files"))
-            }
+            false => Err(denied("this session may use the lake alone, and no other files")),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::data_path::DataPath;
 use crate::runtime::blocking;
 use crate::settings::Settings;
 use crate::storage::{Storage, Writers};
-use crate::{At, Maintenance, OpenOptions, Reader, Result, Secret, Session, Transaction};
+use crate::{At, Grant, Maintenance, OpenOptions, Reader, Result, Secret, Session, Transaction};
 
 /// An open lake. Clones share it, and it holds no lock between calls.
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     pub(crate) storage: Storage,
     pub(crate) writers: Arc<Writers>,
     pub(crate) options: OpenOptions,
+    /// What its user is held to.
+    pub(crate) grant: Option<Arc<Grant>>,
     /// The last snapshot that was committed through this handle.
     pub(crate) last_commit: Arc<Mutex<Option<SnapshotId>>>,
 }

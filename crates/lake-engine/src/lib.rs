@@ -35,6 +35,8 @@
 //! - [`Sets`] are citable lists of table versions, each known by its [`ContentHash`], and
 //!   [`Lake::verify`] shows what was changed without a commit.
 //! - [`Maintenance`] flushes, compacts, expires and deletes, and [`Lake::backup`] copies.
+//! - [`Lake::session_for`] holds a user to a [`Grant`], and a [`Token`] stands for one. The crate
+//!   `lake-server` serves such sessions.
 //! - [`Lake::register`] puts the lake into a DataFusion context of your own.
 //! - Results are [`Rows`], whose fields carry each column's label under [`LABEL_KEY`].
 //!
@@ -60,7 +62,10 @@ mod error;
 mod export;
 mod feed;
 mod file_gate;
+mod grant;
 mod hash;
+#[doc(hidden)]
+pub mod hosting;
 mod import;
 mod inspect;
 mod keyed;
@@ -93,6 +98,7 @@ mod sql;
 mod storage;
 mod sync;
 pub mod text;
+mod tokens;
 mod transaction;
 mod verify;
 mod write;
@@ -112,6 +118,7 @@ pub use datafusion::arrow;
 pub use diff::DiffOptions;
 pub use error::{Error, Result};
 pub use feed::Report;
+pub use grant::Grant;
 pub use hash::ContentHash;
 pub use import::{ImportMode, Imported, find_files};
 pub use inspect::{
@@ -148,6 +155,7 @@ pub use sets::{
 pub use sql::Statement;
 pub use storage::Secret;
 pub use sync::{Status, SyncOptions, Synced, SyncedFile};
+pub use tokens::Token;
 pub use transaction::{Commit, Transaction};
 pub use uuid::Uuid;
 pub use verify::{Problem, Sealed, Verification};

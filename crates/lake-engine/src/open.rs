@@ -382,6 +382,7 @@ impl OpenOptions {
             data: data.into(),
             writers: Writers::new(folder).into(),
             options: self,
+            grant: None,
             last_commit: Arc::default(),
         }))
     }

@@ -22,6 +22,8 @@ pub(crate) struct Scope {
     pub(crate) deleted: BTreeMap<TableId, Arc<Positions>>,
     /// Whether the snapshot was asked for, rather than simply the latest.
     pub(crate) is_pinned: bool,
+    /// If its grant closes some schemas: the snapshot with those, which `state` lacks.
+    pub(crate) with_closed: Option<Arc<Objects>>,
 }
 
 impl Scope {
@@ -37,8 +39,10 @@ impl Scope {
         })
     }
 
-    pub(crate) fn of(lake: &Lake, state: State) -> Self {
+    pub(crate) fn of(lake: &Lake, mut state: State) -> Self {
+        let open = lake.0.grant.as_ref().and_then(|grant| grant.open_objects(&state.objects));
         Self {
+            with_closed: open.map(|open| std::mem::replace(&mut state.objects, Arc::new(open))),
             name: CATALOG_NAME.into(),
             lake: lake.clone(),
             changes: Arc::new(ChangeSet::new(Arc::clone(&state.objects))),
@@ -117,6 +121,7 @@ impl Scope {
     }
 
     pub(crate) fn schema(&self, name: &str) -> Result<&Schema> {
+        self.check_is_open(name)?;
         self.objects().schema(name).ok_or_else(|| {
             let known = self
                 .objects()
@@ -134,7 +139,9 @@ impl Scope {
     }
 
     pub(crate) fn find_table(&self, name: &TableName) -> Result<Option<&Arc<Table>>> {
-        let Some(schema) = self.objects().schema(self.schema_name_of(name)?) else {
+        let schema = self.schema_name_of(name)?;
+        self.check_is_open(schema)?;
+        let Some(schema) = self.objects().schema(schema) else {
             return Ok(None);
         };
         if self.objects().view(schema.id, name.name()).is_some() {
@@ -148,6 +155,7 @@ impl Scope {
     }
 
     pub(crate) fn view(&self, name: &TableName) -> Result<&View> {
+        self.check_is_open(self.schema_name_of(name)?)?;
         self.find_view(name).ok_or_else(|| {
             if self.has_relation(name) {
                 return Error::invalid(format!("{name} is a table, and not a view"));

@@ -33,8 +33,8 @@ use crate::{
 #[derive(Debug)]
 #[must_use]
 pub struct Session {
-    settings: Settings,
-    open: Option<Transaction>,
+    pub(crate) settings: Settings,
+    pub(crate) open: Option<Transaction>,
 }
 
 /// What a statement did.

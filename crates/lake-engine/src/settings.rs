@@ -7,6 +7,7 @@ use lake_catalog::{CommitInfo, RetryPolicy};
 use crate::catalogs::Place;
 use crate::duties::Duties;
 use crate::file_gate::FileGate;
+use crate::hosting::Workers;
 use crate::names::CATALOG_NAME;
 use crate::{At, Lake, OpenOptions, OpenSet};
 
@@ -22,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) options: OpenOptions,
     /// Whose members are read at their pinned versions.
     pub(crate) set: Option<OpenSet>,
+    pub(crate) workers: Option<Arc<dyn Workers>>,
 }
 
 #[derive(Debug, Clone)]
@@ -50,6 +52,7 @@ impl Settings {
             current: Place::main_of(CATALOG_NAME),
             options: options.for_another_lake(),
             set: None,
+            workers: None,
         }
     }
 }

@@ -23,6 +23,18 @@ pub fn parse_time(text: &str) -> Result<SystemTime> {
     text.parse::<Time>().map(Into::into).map_err(invalid)
 }
 
+/// Reads a length of time that is more than none, such as `30s`, `10m` or `2 hours`.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration> {
+    let micros = match lake_spec::Value::parse_scalar(text, &lake_spec::ColumnType::Interval) {
+        Some(lake_spec::Value::Interval(own)) if own.months == 0 => {
+            u64::try_from(i128::from(own.days) * 86_400_000_000 + i128::from(own.micros)).ok()
+        }
+        _ => None,
+    };
+    let invalid = || crate::Error::invalid(format!("{text} is not a time such as 30s, 10m or 2h"));
+    micros.filter(|own| *own > 0).map(std::time::Duration::from_micros).ok_or_else(invalid)
+}
+
 /// Reads a number of bytes, such as `500MB` or `2 GiB`.
 pub fn parse_size(text: &str) -> Result<u64> {
     crate::options::bytes(&lake_spec::fold(text.trim()))

@@ -11,7 +11,8 @@ use crate::scope::Scope;
 use crate::settings::{Attached, Settings};
 use crate::write::{Casts, Draft, Existing, Pending, Shape};
 use crate::{
-    Error, ErrorKind, LABEL_KEY, OpenOptions, Outcome, Params, Result, Rows, Statement, TableName,
+    Error, ErrorKind, Grant, LABEL_KEY, OpenOptions, Outcome, Params, Result, Rows, Statement,
+    TableName,
 };
 
 /// Changes to any number of tables, which become one snapshot on [`Transaction::commit`].
@@ -68,11 +69,11 @@ pub struct Transaction {
 /// What a commit did.
 #[derive(Debug, Clone)]
 pub struct Commit {
-    id: i64,
-    changed: bool,
-    info: CommitInfo,
-    catalog: String,
-    events: Vec<String>,
+    pub(crate) id: i64,
+    pub(crate) changed: bool,
+    pub(crate) info: CommitInfo,
+    pub(crate) catalog: String,
+    pub(crate) events: Vec<String>,
 }
 
 impl Commit {
@@ -218,6 +219,7 @@ impl Transaction {
     pub async fn commit(mut self) -> Result<Commit> {
         let current = self.catalogs().await?.current.catalog;
         self.do_duties().await?;
+        self.info.author = self.grant().map(|grant| grant.user.clone()).or(self.info.author);
         self.info.message = self.info.message.or(self.default_message.filter(|_| self.writes == 1));
         let (temporary, mut lakes): (Vec<_>, Vec<_>) =
             self.lakes.into_iter().partition(|lake| lake.scope.is_temporary());
@@ -274,7 +276,10 @@ impl Transaction {
 
     pub(crate) async fn attach_temporary(&mut self) -> Result<()> {
         if !self.settings.attached.iter().any(|known| known.name == TEMPORARY_CATALOG) {
-            let lake = OpenOptions::temporary().await.inspect_err(|_| self.is_broken = true)?;
+            let mut lake = OpenOptions::temporary().await.inspect_err(|_| self.is_broken = true)?;
+            if let Some(grant) = self.grant() {
+                lake = lake.granted(Grant::new(&grant.user));
+            }
             self.settings.attached.push(Attached {
                 name: TEMPORARY_CATALOG.into(),
                 lake,
@@ -282,6 +287,10 @@ impl Transaction {
             });
         }
         Ok(())
+    }
+
+    pub(crate) fn grant(&self) -> Option<&Grant> {
+        self.settings.attached.iter().find_map(|own| own.lake.0.grant.as_deref())
     }
 
     /// Detaches a lake, if one has this name.
@@ -332,6 +341,7 @@ impl Transaction {
         if self.is_rehearsal {
             return Ok(lake);
         }
+        lake.scope.grant().map_or(Ok(()), Grant::check_can_write)?;
         let is_own = self.settings.attached.first().is_some_and(|first| first.name == name);
         let refuse = |why: &str, [own, other]: [&str; 2]| {
             let (lake, hint) =

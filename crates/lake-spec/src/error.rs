@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The lake is open for reading only, or pinned to a snapshot.
     ReadOnly,
+    /// The user has no right to this. Ask whoever keeps the lake.
+    Denied,
     /// Another commit got there first. Run the whole transaction again.
     Conflict,
     /// The catalog stayed locked. Trying again later may work.

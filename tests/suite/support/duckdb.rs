@@ -14,10 +14,16 @@ pub(crate) struct DuckDb {
 impl DuckDb {
     /// A command that runs one of our scripts in the Python that has DuckDB.
     pub(crate) fn script(name: &str) -> Command {
+        let mut command = Self::python();
+        command.arg(repository().join("scripts").join(name));
+        command
+    }
+
+    pub(crate) fn python() -> Command {
         let python = std::env::var("LAKE_DUCKDB_PYTHON")
             .expect("run scripts/test.sh, which installs DuckDB");
         let mut command = Command::new(python);
-        command.arg(repository().join("scripts").join(name)).env("PYTHONUTF8", "1");
+        command.env("PYTHONUTF8", "1");
         command
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod answer;
 mod cli;
+mod daemon;
 pub(crate) mod deployment;
 mod duckdb;
 mod failing_store;
@@ -19,6 +20,7 @@ use lake_engine::{Error, Lake, OpenOptions, Rows, text};
 use tempfile::TempDir;
 
 pub(crate) use self::cli::Cli;
+pub(crate) use self::daemon::{Daemon, eventually};
 pub(crate) use self::deployment::Deployment;
 pub(crate) use self::duckdb::{DuckDb, agree, shared};
 pub(crate) use self::failing_store::FailingStore;

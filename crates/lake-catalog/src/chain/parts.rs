@@ -48,7 +48,7 @@ const fn part(
     Part { name, shown, tables, by, owner }
 }
 
-pub(super) const PARTS: [Part; 26] = {
+pub(super) const PARTS: [Part; 27] = {
     use Owner::{Event, File, Object, Snapshot};
     [
         part(
@@ -137,6 +137,7 @@ pub(super) const PARTS: [Part; 26] = {
         ),
         part(["set", "a version of a set"], &["lake_set", "lake_set_file"], "event_id", Event),
         part([PIN, "a pin"], &["lake_pin"], "event_id", Event),
+        part(["token", "a token"], &["lake_token"], "event_id", Event),
     ]
 };
 

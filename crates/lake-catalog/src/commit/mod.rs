@@ -232,6 +232,7 @@ fn write(
             Change::DeleteFiles(deletion) => deletion.write(db, &mut events)?,
             Change::Cite(citing) => citing.write(db, &mut events)?,
             Change::Deliver(all) => crate::deliveries::write(all, db, &mut events)?,
+            Change::Token(change) => change.write(db, &mut events)?,
             Change::Seal(seal) => seal.write(db, &mut events)?,
             _ => {}
         }

@@ -83,6 +83,7 @@ impl<'a> Writer<'a> {
                 | Change::DeleteFiles(_)
                 | Change::Cite(_)
                 | Change::Deliver(_)
+                | Change::Token(_)
                 | Change::Seal(_) => Ok(()),
             }?;
         }
@@ -209,6 +210,7 @@ pub(super) fn changes_made(
             | Change::DeleteFiles(_)
             | Change::Cite(_)
             | Change::Deliver(_)
+            | Change::Token(_)
             | Change::Seal(_) => continue,
         };
         made.add(kind, subject);

@@ -7,6 +7,8 @@ mod changes;
 mod check;
 mod checkpoint;
 mod cleanup;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod compact;
 mod completions;
 mod demo;
@@ -28,10 +30,13 @@ mod plot;
 mod reading;
 mod rebuild;
 mod restore;
+#[cfg(feature = "server")]
+mod serve;
 mod set;
 mod sql;
 mod sync;
 mod tables;
+mod token;
 mod verify;
 mod view;
 
@@ -73,14 +78,31 @@ pub(crate) enum Command {
     Checkpoint(checkpoint::Args),
     Backup(backup::Args),
     Verify(verify::Args),
+    #[cfg(feature = "server")]
+    Serve(serve::Args),
+    Token(token::Args),
+    #[cfg(feature = "cluster")]
+    Cluster(cluster::Args),
     Completions(completions::Args),
 }
 
 impl Command {
-    /// The shell and the server do so in their own ways.
+    /// The shell and the servers do so in their own ways.
     pub(crate) fn answers_ctrl_c(&self) -> bool {
-        matches!(self, Self::Sql(args) if args.is_shell())
-            || matches!(self, Self::View(args) if args.serves())
+        match self {
+            Self::Sql(args) => args.is_shell(),
+            Self::View(args) => args.serves(),
+            #[cfg(feature = "cluster")]
+            Self::Cluster(_) => true,
+            other => other.is_serve(),
+        }
+    }
+
+    fn is_serve(&self) -> bool {
+        #[cfg(feature = "server")]
+        return matches!(self, Self::Serve(_));
+        #[cfg(not(feature = "server"))]
+        false
     }
 
     pub(crate) async fn run(self, global: &Global) -> Result {
@@ -97,6 +119,9 @@ impl Command {
         if !global.sources.is_empty() && global.set.is_none() && !matches!(self, Self::Set(_)) {
             return Err(Failure::usage("--source goes with --set, or with lake set")
                 .hint("in SQL, ATTACH another lake"));
+        }
+        if global.has_workers() && !matches!(self, Self::Sql(_)) && !self.is_serve() {
+            return Err(Failure::usage("--workers is for sql and serve"));
         }
         match self {
             Self::Demo(args) => demo::run(global, args).await,
@@ -130,6 +155,11 @@ impl Command {
             Self::Set(args) => set::run(global, args).await,
             Self::Hash(args) => hash::run(global, args).await,
             Self::Verify(args) => verify::run(global, args).await,
+            #[cfg(feature = "server")]
+            Self::Serve(args) => serve::run(global, args).await,
+            Self::Token(args) => token::run(global, args).await,
+            #[cfg(feature = "cluster")]
+            Self::Cluster(args) => cluster::run(global, args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -1,13 +1,14 @@
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
-use lake_engine::{Session, Statement};
+use lake_engine::{Commit, Statement};
 
+use crate::connection::Connection;
 use crate::failure::{Failure, Result};
 use crate::global::Global;
 use crate::interrupt::Interrupt;
 use crate::output::{confirm, count, tell};
-use crate::script::{self, Runner, Script, Target};
+use crate::script::{self, Runner, Script, Tally, Target};
 use crate::shell;
 
 /// Run SQL statements, or open a shell
@@ -45,7 +46,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
         (Some(sql), _) => Script::new(sql, None)?,
         (None, Some(path)) if *path != *"-" => Script::read(path)?,
         _ if args.is_shell() => {
-            return shell::run(global.session().await?, runner, global.message.as_deref()).await;
+            let (connection, message) = (connect(global, false).await?, global.message.as_deref());
+            if message.is_some() && !matches!(connection, Connection::Local(_)) {
+                return Err(Failure::usage("a shell on a server takes no -m")
+                    .hint("use CALL lake.set_commit_message(NULL, message) after BEGIN"));
+            }
+            return shell::run(connection, runner, message).await;
         }
         (None, file) => {
             let mut bytes = Vec::new();
@@ -53,17 +59,10 @@ pub(crate) async fn run(global: &Global, args: Args) -> Result {
             Script::new(&script::decode(bytes, "standard input")?, file)?
         }
     };
-    let session = match script.statements.iter().any(Statement::attaches) {
-        true => global.session_with_or_without_lake().await?,
-        false => global.session().await?,
-    };
-    match global.message {
-        Some(_) => all_as_one(session, runner, &script).await,
-        None => each_alone(session, runner, &script).await,
+    let connection = connect(global, script.statements.iter().any(Statement::attaches)).await?;
+    if global.message.is_none() {
+        return each_alone(connection, runner, &script).await;
     }
-}
-
-async fn all_as_one(session: Session, runner: Runner, script: &Script) -> Result {
     if let Some(own) = script.statements.iter().find(|statement| statement.controls_transaction()) {
         return Err(Failure::usage("a script with its own BEGIN or COMMIT cannot take -m")
             .context(script.place(own.line()))
@@ -71,31 +70,75 @@ async fn all_as_one(session: Session, runner: Runner, script: &Script) -> Result
                 "leave out -m, and use CALL lake.set_commit_message(author, message) in the script",
             ));
     }
-    let mut retries = session.retries();
+    all_as_one(global, connection, runner, &script).await
+}
+
+async fn connect(global: &Global, attaches: bool) -> Result<Connection> {
+    #[cfg(feature = "server")]
+    if let Some(client) = global.client().await? {
+        return Ok(Connection::Remote(Box::new(client)));
+    }
+    let session = match attaches {
+        true => global.session_with_or_without_lake().await?,
+        false => global.session().await?,
+    };
+    Ok(Connection::Local(Box::new(global.workers().await?(session))))
+}
+
+async fn all_as_one(
+    global: &Global,
+    mut connection: Connection,
+    runner: Runner,
+    script: &Script,
+) -> Result {
+    let mut retries = global.options().session().retries();
     loop {
-        let mut transaction = session.begin();
-        let tally =
-            runner.run(script, Target::AllAsOne(&mut transaction), &mut Interrupt::never()).await?;
-        if tally.failures > 0 {
-            let failed = count(tally.failures, "statement");
-            return Err(Failure::new(format!("{failed} failed, so nothing was committed")));
-        }
-        match transaction.commit().await {
+        let (tally, commit) = match &mut connection {
+            Connection::Local(session) => {
+                let mut transaction = session.begin();
+                let tally = run_all(runner, script, Target::AllAsOne(&mut transaction)).await?;
+                (tally, transaction.commit().await.map(Some))
+            }
+            #[cfg(feature = "server")]
+            remote => {
+                let [message, extra_info] = [&global.message, &global.extra_info].map(|text| {
+                    text.as_ref()
+                        .map_or("NULL".into(), |text| format!("'{}'", text.replace('\'', "''")))
+                });
+                let begin = format!(
+                    "BEGIN; CALL lake.set_commit_message(NULL, {message}, extra_info => {extra_info})"
+                );
+                remote.sql(&begin).await?;
+                let tally = run_all(runner, script, Target::EachAlone(remote)).await?;
+                (tally, remote.sql("COMMIT").await.map(|outcome| outcome.commit))
+            }
+        };
+        match commit {
             // Rows that are printed cannot be taken back.
             Err(error) if tally.queries == 0 && retries.again_after(&error).await => {
                 tell(format_args!("note: {}; running again", error.message()))
             }
-            Ok(commit)
-                if tally.has_maintained && !commit.changed() && commit.events().is_empty() =>
-            {
+            commit => {
+                let is_news = |own: &Commit| {
+                    !tally.has_maintained || own.changed() || !own.events().is_empty()
+                };
+                commit?.filter(is_news).iter().for_each(confirm);
                 return Ok(());
             }
-            commit => return Ok(commit.map(|commit| confirm(&commit))?),
         }
     }
 }
 
-async fn each_alone(mut session: Session, runner: Runner, script: &Script) -> Result {
+async fn run_all(runner: Runner, script: &Script, transaction: Target<'_>) -> Result<Tally> {
+    let tally = runner.run(script, transaction, &mut Interrupt::never()).await?;
+    if tally.failures > 0 {
+        let failed = count(tally.failures, "statement");
+        return Err(Failure::new(format!("{failed} failed, so nothing was committed")));
+    }
+    Ok(tally)
+}
+
+async fn each_alone(mut session: Connection, runner: Runner, script: &Script) -> Result {
     let tally =
         runner.run(script, Target::EachAlone(&mut session), &mut Interrupt::never()).await?;
     if session.in_transaction() {

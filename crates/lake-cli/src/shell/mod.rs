@@ -12,12 +12,12 @@ use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use lake_engine::Session;
 
 use self::dot::DotCommand;
 use self::editor::Editor;
 use self::names::Names;
 use self::workers::Workers;
+use crate::connection::Connection;
 use crate::failure::{Failure, Result};
 use crate::interrupt::Interrupt;
 use crate::lexer::{self, Piece};
@@ -26,13 +26,13 @@ use crate::output::{MaxRows, tell};
 use crate::script::{Runner, Script, Target};
 
 struct Shell {
-    session: Session,
+    session: Connection,
     runner: Runner,
     workers: Workers,
     names_are_stale: bool,
 }
 
-pub(crate) async fn run(session: Session, mut runner: Runner, message: Option<&str>) -> Result {
+pub(crate) async fn run(session: Connection, mut runner: Runner, message: Option<&str>) -> Result {
     let version = env!("CARGO_PKG_VERSION");
     tell(format_args!("lake {version}. End statements with ; and type .help for more."));
     if let Some(message) = message {

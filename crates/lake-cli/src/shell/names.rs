@@ -1,6 +1,8 @@
 //! The names that a session can see.
 
-use lake_engine::{Session, text};
+use lake_engine::text;
+
+use crate::connection::Connection;
 
 const COLUMNS: &str = "SELECT table_catalog, table_schema, table_name, column_name \
     FROM information_schema.columns \
@@ -22,7 +24,7 @@ pub(super) struct Table {
 
 impl Names {
     /// `None` if they cannot be had, which is not worth an error.
-    pub(super) async fn load(session: &mut Session) -> Option<Self> {
+    pub(super) async fn load(session: &mut Connection) -> Option<Self> {
         let columns = rows(session, COLUMNS).await?;
         let current = rows(session, "SELECT current_database(), current_schema()").await?.pop()?;
         Some(Self::new(columns, current))
@@ -41,9 +43,9 @@ impl Names {
     }
 }
 
-async fn rows<const N: usize>(session: &mut Session, sql: &str) -> Option<Vec<[String; N]>> {
+async fn rows<const N: usize>(session: &mut Connection, sql: &str) -> Option<Vec<[String; N]>> {
     let mut rows = Vec::new();
-    for batch in session.query(sql).await.ok()?.batches().await.ok()? {
+    for batch in session.sql(sql).await.ok()?.rows?.batches().await.ok()? {
         let whole = |row: Vec<Option<String>>| {
             <[String; N]>::try_from(row.into_iter().flatten().collect::<Vec<_>>()).ok()
         };

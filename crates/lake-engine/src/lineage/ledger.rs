@@ -85,6 +85,10 @@ impl Ledger {
     /// Blocks.
     pub(crate) fn load(scope: &Scope) -> Result<Self> {
         let mut ledger = Self::of_steps(scope)?;
+        if let Some(grant) = scope.partial_grant() {
+            ledger.leave_out_closed(grant);
+            return Ok(ledger);
+        }
         for step in declared::in_extra_info(&ledger, |_| true)? {
             let steps = ledger.steps.entry(step.table).or_default();
             let index = steps.partition_point(|other| other.step.snapshot <= step.snapshot);

@@ -6,6 +6,7 @@
 //! compare and export.
 
 mod assemble;
+mod closed;
 mod compare;
 mod declared;
 mod diagrams;

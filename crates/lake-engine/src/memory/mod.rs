@@ -11,6 +11,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 pub(crate) use self::no_second_try::NoSecondTry;
+pub use self::no_second_try::OnceExec;
 use self::pool::Pool;
 use crate::{Result, runtime};
 

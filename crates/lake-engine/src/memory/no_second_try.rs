@@ -56,7 +56,7 @@ impl PhysicalOptimizerRule for NoSecondTry {
 
 /// The same rows, and its errors as ours.
 #[derive(Debug)]
-struct OnceExec(Arc<dyn ExecutionPlan>);
+pub struct OnceExec(pub Arc<dyn ExecutionPlan>);
 
 impl DisplayAs for OnceExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {

@@ -19,7 +19,8 @@ use super::row_group::{OpenFile, RowGroup};
 use super::sieve::Sieve;
 use super::spec::ScanSpec;
 use super::{Deletes, file_columns, overtaken, prune};
-use crate::storage::Download;
+use crate::memory::Memory;
+use crate::storage::{Download, Storage};
 use crate::{Error, Lake, Result};
 
 /// What to read of a file.
@@ -28,12 +29,17 @@ pub(super) struct Request {
     pub(super) spec: Arc<ScanSpec>,
     /// A field for each of the spec's columns.
     pub(super) schema: SchemaRef,
-    pub(super) lake: Lake,
+    pub(super) storage: Storage,
+    /// To be asked why a file is gone. A worker has none.
+    pub(super) lake: Option<Lake>,
+    /// How much one buffer may hold.
+    pub(super) buffer_size: usize,
     /// The scan's own filter, and all that DataFusion has pushed down to it.
     pub(super) filter: Option<Arc<dyn PhysicalExpr>>,
     pub(super) predicate: Option<Arc<dyn PhysicalExpr>>,
     pub(super) sieve: Option<Arc<Sieve>>,
-    /// Only row groups that start among these bytes are read.
+    /// Only row groups that start among these bytes are read. Of several parts, the start is in the
+    /// first and the end in the last.
     pub(super) bytes: Range<i64>,
     /// Only row groups with one of these positions are read.
     pub(super) positions: Option<Arc<RoaringTreemap>>,
@@ -48,11 +54,18 @@ impl Request {
 
     /// Every row, and no columns.
     pub(super) fn whole(spec: Arc<ScanSpec>, lake: Lake) -> Self {
+        let whole = Self::without_lake(spec, lake.0.storage.clone(), &lake.0.options.memory);
+        Self { lake: Some(lake), ..whole }
+    }
+
+    pub(super) fn without_lake(spec: Arc<ScanSpec>, storage: Storage, memory: &Memory) -> Self {
         Self {
             spec,
             schema: Arc::new(Schema::empty()),
-            batch_size: lake.0.options.memory.batch_rows(),
-            lake,
+            batch_size: memory.batch_rows(),
+            buffer_size: memory.buffer_size(),
+            storage,
+            lake: None,
             filter: None,
             predicate: None,
             sieve: None,
@@ -73,6 +86,7 @@ pub(super) async fn row_groups(request: Request, file: DataFile) -> Result<Vec<B
         async move {
             let error =
                 error.context(format!("cannot read {}, a data file of {}", read.path, spec.table));
+            let Some(lake) = lake else { return error };
             overtaken::or(error, &lake, (spec.snapshot, spec.is_pinned), &read).await
         }
     };
@@ -97,7 +111,7 @@ pub(super) fn damaged() -> Error {
 }
 
 async fn open(request: Request, file: &DataFile) -> Result<Vec<Batches>> {
-    let object = request.lake.0.storage.locate(&file.path)?;
+    let object = request.storage.locate(&file.path)?;
     let mut download = Download::new(object, file.size, file.footer_size)
         .checked(file.mapping.is_some())
         .with_key(file.encryption_key.as_ref())?;
@@ -119,7 +133,7 @@ async fn open(request: Request, file: &DataFile) -> Result<Vec<Batches>> {
         ));
     }
     let snapshots = snapshots.filter(|_| has_later_rows || spec.feed.is_some());
-    let lifetimes = Lifetimes::new(spec, file, Deletes::all(file, &request.lake.0.storage).await?);
+    let lifetimes = Lifetimes::new(spec, file, Deletes::all(file, &request.storage).await?);
     groups.retain(|group| lifetimes.may_keep(&group.positions));
     let Request { schema, batch_size, sieve, .. } = request;
     let file = Arc::new(OpenFile {

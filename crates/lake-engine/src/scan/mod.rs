@@ -9,6 +9,7 @@ mod file_columns;
 mod inlined;
 mod lifetimes;
 mod overtaken;
+mod packed;
 mod partitions;
 mod parts;
 mod prune;
@@ -22,7 +23,9 @@ mod table;
 
 pub(crate) use self::deletes::Deletes;
 pub(crate) use self::file_columns::hive_value;
+pub use self::packed::{PackedScan, ScanParts, Shares};
 pub(crate) use self::sequence::InSequence;
+pub use self::source::FILES_READ;
 pub(crate) use self::source::describe_scans;
 pub(crate) use self::spec::{Feed, Listed, Part, PartId, Positions, ScanColumn, Virtual};
 pub(crate) use self::table::LakeTable;

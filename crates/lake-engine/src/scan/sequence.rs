@@ -21,14 +21,17 @@ pub(crate) struct InSequence;
 /// `on_open` is told the place of each part as it is opened.
 pub(super) fn read(
     request: Request,
-    parts: impl Iterator<Item = Part> + Send + 'static,
+    parts: impl ExactSizeIterator<Item = Part> + Send + 'static,
     on_open: impl Fn(usize) + Send + 'static,
 ) -> Batches {
     let threads = runtime::threads();
-    let budget = (request.lake.0.options.memory.buffer_size() / (2 * threads)).min(MOST_BYTES);
+    let budget = (request.buffer_size / (2 * threads)).min(MOST_BYTES);
+    let count = parts.len();
     let open = move |(index, part)| {
         on_open(index);
-        let request = request.clone();
+        let start = if index == 0 { request.bytes.start } else { 0 };
+        let end = if index + 1 == count { request.bytes.end } else { i64::MAX };
+        let request = Request { bytes: start..end, ..request.clone() };
         async move { row_groups(request, part).await.unwrap_or_else(|error| vec![failed(error)]) }
     };
     let groups = in_order(stream::iter(parts.enumerate()).map(open), OPEN_FILES)

@@ -8,10 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::FilterBuilder;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::catalog::Session;
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 
 use crate::Result;
 use crate::rows::record_batch;
@@ -30,14 +29,13 @@ pub(super) struct Sieve {
 }
 
 impl Sieve {
-    /// `None` if the filter cannot be applied to the columns of `scanned`, or not twice.
-    pub(super) fn new(filter: &Expr, scanned: &Schema, state: &dyn Session) -> Option<Self> {
-        let places = filter.column_refs().into_iter().map(|own| scanned.index_of(&own.name).ok());
-        let mut columns = places.collect::<Option<Vec<_>>>().filter(|_| !filter.is_volatile())?;
+    /// `None` if the filter cannot be applied twice.
+    pub(super) fn new(filter: &Arc<dyn PhysicalExpr>, scanned: &Schema) -> Option<Self> {
+        (!is_volatile(filter)).then_some(())?;
+        let mut columns: Vec<_> = collect_columns(filter).iter().map(|own| own.index()).collect();
         columns.sort_unstable();
         let schema = Arc::new(scanned.project(&columns).ok()?);
-        let names = DFSchema::try_from(Arc::clone(&schema)).ok()?;
-        let test = state.create_physical_expr(filter.clone(), &names).ok()?;
+        let test = reassign_expr_columns(Arc::clone(filter), &schema).ok()?;
         Some(Self { columns, schema, test, pause: AtomicUsize::new(0) })
     }
 

@@ -10,14 +10,14 @@ use datafusion::common::{Result as DataFusionResult, Statistics, internal_datafu
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{
-    FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
 };
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::ObjectStore;
@@ -25,24 +25,34 @@ use parking_lot::Mutex;
 
 use super::spec::Part;
 use super::{file, sequence};
-use crate::Result;
 
 /// The name of the one entry of a scan that reads its parts in sequence.
-const ALL_PARTS: &str = "all";
+pub(super) const ALL_PARTS: &str = "all";
+/// The name of the metric.
+pub const FILES_READ: &str = "data_files_read";
 
-pub(super) fn plan(request: file::Request, is_in_sequence: bool) -> Result<Arc<dyn ExecutionPlan>> {
-    let file::Request { spec, schema, .. } = &request;
-    // Each entry is named by its place in the spec. One of size 0 would be dropped unread.
-    let entries = spec.parts.iter().enumerate().map(|(index, part)| match part {
-        Part::File(file) => {
-            PartitionedFile::new(format!("{index}/file"), file.size.unsigned_abs().max(1))
-        }
-        Part::Inlined(_) => PartitionedFile::new(format!("{index}/inlined"), 1),
-    });
+/// An entry is named by its place in the spec.
+pub(super) fn entry(index: usize, part: &Part) -> PartitionedFile {
+    let kind = if matches!(part, Part::File(_)) { "file" } else { "inlined" };
+    PartitionedFile::new(format!("{index}/{kind}"), part.size().unsigned_abs())
+}
+
+pub(super) fn plan(request: file::Request, is_in_sequence: bool) -> Arc<dyn ExecutionPlan> {
+    let entries = request.spec.parts.iter().enumerate().map(|(index, part)| entry(index, part));
     let group = match is_in_sequence {
         true => vec![PartitionedFile::new(ALL_PARTS, 1)].into(),
         false => entries.collect(),
     };
+    of_groups(request, vec![group], None)
+}
+
+/// With a partition for each group.
+pub(super) fn of_groups(
+    request: file::Request,
+    groups: Vec<FileGroup>,
+    limit: Option<usize>,
+) -> Arc<dyn ExecutionPlan> {
+    let file::Request { spec, schema, .. } = &request;
     // Inexact, or DataFusion would answer `count(*)` from it and miss the deletes.
     let rows = spec
         .parts
@@ -50,25 +60,27 @@ pub(super) fn plan(request: file::Request, is_in_sequence: bool) -> Result<Arc<d
         .map(|part| usize::try_from(part.stored_rows()).unwrap_or(0))
         .fold(0, usize::saturating_add);
     let statistics = Statistics::new_unknown(schema).with_num_rows(Precision::Inexact(rows));
+    let metrics = ExecutionPlanMetricsSet::new();
     let source = LakeSource {
         schema: TableSchema::builder(Arc::clone(schema)).build(),
         request,
-        metrics: ExecutionPlanMetricsSet::new(),
+        files_read: MetricBuilder::new(&metrics).global_counter(FILES_READ),
+        metrics,
         opened: Arc::default(),
     };
     // The URL is a formality: each file finds its own store.
     let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source));
-    Ok(DataSourceExec::from_data_source(
-        config.with_file_group(group).with_statistics(statistics).build(),
-    ))
+    let config = config.with_file_groups(groups).with_statistics(statistics).with_limit(limit);
+    DataSourceExec::from_data_source(config.build())
+}
+
+pub(super) fn of(plan: &Arc<dyn ExecutionPlan>) -> Option<(&FileScanConfig, &LakeSource)> {
+    plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source()
 }
 
 /// A line for each scan of a lake's table in `plan`, with the files that it reads and skips.
 pub(crate) fn describe_scans(plan: &Arc<dyn ExecutionPlan>, has_run: bool) -> Vec<String> {
-    let source = plan
-        .downcast_ref::<DataSourceExec>()
-        .and_then(|scan| scan.downcast_to_file_source::<LakeSource>());
-    let Some((_, source)) = source else {
+    let Some((_, source)) = of(plan) else {
         return plan
             .children()
             .into_iter()
@@ -89,9 +101,10 @@ pub(crate) fn describe_scans(plan: &Arc<dyn ExecutionPlan>, has_run: bool) -> Ve
 }
 
 #[derive(Clone)]
-struct LakeSource {
+pub(super) struct LakeSource {
     schema: TableSchema,
-    request: file::Request,
+    pub(super) request: file::Request,
+    files_read: Count,
     metrics: ExecutionPlanMetricsSet,
     /// The parts that are files and have been opened.
     opened: Arc<Mutex<HashSet<usize>>>,
@@ -160,7 +173,7 @@ impl FileSource for LakeSource {
 impl LakeSource {
     fn note_opened(&self, index: usize) {
         if matches!(self.request.spec.parts.get(index), Some(Part::File(_))) {
-            self.opened.lock().insert(index);
+            self.files_read.add(self.opened.lock().insert(index).into());
         }
     }
 }

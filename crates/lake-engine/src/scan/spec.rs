@@ -25,6 +25,19 @@ pub(crate) struct ScanSpec {
     pub(crate) feed: Option<Feed>,
 }
 
+impl ScanSpec {
+    pub(super) fn with_parts(&self, parts: Vec<Part>) -> Self {
+        Self {
+            table: self.table.clone(),
+            columns: self.columns.clone(),
+            parts,
+            deleted: Arc::clone(&self.deleted),
+            feed: self.feed.clone(),
+            ..*self
+        }
+    }
+}
+
 /// Rows by their part, and their position in it.
 pub(crate) type Positions = BTreeMap<PartId, RoaringTreemap>;
 
@@ -168,6 +181,11 @@ impl Part {
             Self::File(file) => Some(file.id),
             Self::Inlined(inlined) => inlined.new_part,
         }
+    }
+
+    /// Its weight when a scan is divided. One of 0 would be dropped unread, and one of 1 stays whole.
+    pub(super) fn size(&self) -> i64 {
+        if let Self::File(file) = self { file.size.max(1) } else { 1 }
     }
 
     /// The number of rows, deleted ones included.

@@ -138,7 +138,6 @@ impl LakeTable {
         let scanned = DFSchema::try_from(Arc::clone(&schema))?;
         // A filter that cannot be used here prunes nothing; it is still applied to the rows.
         let unqualified = predicate.map(datafusion::logical_expr::expr_rewriter::unnormalize_col);
-        let sieve = unqualified.as_ref().and_then(|own| Sieve::new(own, &schema, state));
         let filter = unqualified.and_then(|own| state.create_physical_expr(own, &scanned).ok());
         if let Some(filter) = &filter {
             prune::files(&mut spec.parts, Arc::clone(filter), &schema, &spec.columns);
@@ -147,13 +146,13 @@ impl LakeTable {
             spec.all_files = Some(Part::count_files(&self.parts().await?));
         }
         let request = file::Request {
-            sieve: sieve.map(Arc::new),
+            sieve: filter.as_ref().and_then(|own| Sieve::new(own, &schema)).map(Arc::new),
             filter,
             schema,
             ..file::Request::whole(Arc::new(spec), self.scope.lake.clone())
         };
         let is_in_sequence = state.config().get_extension::<InSequence>().is_some();
-        source::plan(request, is_in_sequence)
+        Ok(source::plan(request, is_in_sequence))
     }
 }
 

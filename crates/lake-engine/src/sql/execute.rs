@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use datafusion::arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use lake_catalog::RetryPolicy;
 use lake_spec::{fold, same_name};
@@ -46,6 +47,30 @@ pub(crate) async fn execute(
     Ok(transaction.end_write(outcome))
 }
 
+/// The columns of its rows, if it returns any.
+pub(crate) async fn describe(
+    transaction: &mut Transaction,
+    statement: &Statement,
+) -> Result<Option<SchemaRef>> {
+    if statement.controls_transaction() {
+        return Ok(None);
+    }
+    let (query, step) = match statement.parse().inspect_err(|_| transaction.is_broken = true)? {
+        Command::Query(query) => (query, None),
+        Command::Maintain(call, query) => (query, Some(call.step)),
+        Command::Explain { .. } => return Ok(Some(explain::schema())),
+        _ => return Ok(None),
+    };
+    let (gate, now) = (transaction.settings.files.clone(), transaction.now());
+    let planner = Planner {
+        maintained: step.map(|step| Arc::new((step, (maintenance::columns(step), Vec::new())))),
+        ..Planner::new(transaction.catalogs().await?, gate, statement.params.clone(), now)
+            .with_set(transaction.settings.set.clone())
+    };
+    let planned = planner.query(query).await.map_err(|error| statement.locate(error))?;
+    Ok(Some(planned.schema()))
+}
+
 pub(super) async fn run(
     transaction: &mut Transaction,
     statement: &Statement,
@@ -69,12 +94,21 @@ pub(super) async fn run(
             | Command::Edit(_)
             | Command::Alter { .. }
     );
+    let is_spread = matches!(
+        command,
+        Command::Query(_)
+            | Command::Explain { .. }
+            | Command::Create { definition: Definition::TableAs { .. }, .. }
+            | Command::Insert(_)
+            | Command::CopyTo { .. }
+    );
     let is_rehearsal = transaction.is_rehearsal;
     let recording =
         || Recording { statement: Some(statement.clone()), is_rehearsal, ..Recording::default() };
     let planner = &Planner {
         recording: is_recorded.then(recording).map(Arc::new),
         is_nested: is_rehearsal,
+        workers: transaction.settings.workers.clone().filter(|_| is_spread),
         ..Planner::new(catalogs, gate, statement.params.clone(), now)
             .with_set(transaction.settings.set.clone())
     };
@@ -167,6 +201,7 @@ pub(super) async fn run(
         }
         Command::Checkpoint(name) => {
             let lake = catalogs.scope(name.as_ref().unwrap_or(&catalogs.current.catalog))?;
+            lake.check_may_maintain()?;
             let done = maintenance::checkpoint(transaction, &lake.name).await;
             outcome = done.inspect_err(|_| transaction.is_broken = true)?;
         }
@@ -281,10 +316,9 @@ fn drop_object(
             target(transaction, catalogs, name).and_then(|(pending, name)| pending.drop_view(&name))
         }
         ObjectKind::Macro | ObjectKind::TableMacro => {
-            let scalar = (kind == ObjectKind::Macro)
-                .then(|| catalogs.find_macro(&name.parts, false))
-                .flatten();
-            match scalar.or_else(|| catalogs.find_macro(&name.parts, true)) {
+            let scalar = catalogs.find_macro(&name.parts, false)?;
+            let scalar = scalar.filter(|_| kind == ObjectKind::Macro);
+            match scalar.or(catalogs.find_macro(&name.parts, true)?) {
                 Some((scope, found)) => {
                     transaction.writable(&scope.name).map(|pending| pending.drop_macro(found))
                 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use datafusion::arrow::array::StringViewArray;
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use futures::TryStreamExt;
-use lake_spec::arrow::schema;
 use lake_spec::{Column, ColumnType};
 
 use super::planner::Planner;
@@ -50,11 +50,11 @@ pub(super) async fn run(planner: &Planner, command: Command, analyze: bool) -> R
             .to_string();
         lines.extend(text.lines().map(str::to_owned));
     }
-    let (count, column) = (lines.len(), Column::new("plan", ColumnType::Varchar));
-    Ok(record_batch(
-        schema(&[column]),
-        vec![Arc::new(StringViewArray::from_iter_values(lines))],
-        count,
-    )?
-    .into())
+    let count = lines.len();
+    let lines = Arc::new(StringViewArray::from_iter_values(lines));
+    Ok(record_batch(schema(), vec![lines], count)?.into())
+}
+
+pub(super) fn schema() -> SchemaRef {
+    lake_spec::arrow::schema(&[Column::new("plan", ColumnType::Varchar)])
 }

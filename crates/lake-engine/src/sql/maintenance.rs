@@ -30,6 +30,7 @@ pub(super) async fn call(
     args.refuse_nulls().map_err(|error| error.at(span))?;
     let scope =
         args.take_catalog(&name, &planner.catalogs).map_err(|error| error.at(span))?.clone();
+    scope.check_may_maintain()?;
     let mut maintenance =
         transaction.maintenance(&scope.name).dry_run(args.named_flag("dry_run")?.unwrap_or(false));
     if matches!(step, Step::Flush | Step::Merge | Step::Rewrite) {
@@ -69,7 +70,7 @@ pub(super) async fn checkpoint(transaction: &mut Transaction, catalog: &str) -> 
     Ok(Outcome { maintenance: commits, notes, ..Outcome::default() })
 }
 
-fn columns(step: Step) -> Vec<Column> {
+pub(super) fn columns(step: Step) -> Vec<Column> {
     let text = |name| Column::new(name, ColumnType::Varchar);
     let of_table =
         |counts: Vec<Column>| [vec![text("schema_name"), text("table_name")], counts].concat();
@@ -152,8 +153,11 @@ async fn run(
                             .or(Some(Cutoff::TWO_DAYS))
                     }
                 };
-            let maintenance =
-                maintenance.sole_owner(args.named_flag("sole_owner")?.unwrap_or(false));
+            let is_sole_owner = args.named_flag("sole_owner")?.unwrap_or(false);
+            if is_sole_owner {
+                maintenance.scope().await?.check_is_owner("delete files that may be another's")?;
+            }
+            let maintenance = maintenance.sole_owner(is_sole_owner);
             args.finish()?;
             let deleted = match step {
                 Step::DeleteOrphans => maintenance.delete_orphans(cutoff).await?,

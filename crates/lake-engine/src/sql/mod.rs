@@ -32,6 +32,7 @@ mod safeguards;
 mod secrets;
 mod shared;
 mod sort_keys;
+mod spreading;
 mod statement;
 mod syntax;
 
@@ -40,9 +41,9 @@ use lake_spec::{Column, fold};
 pub(crate) use self::bind::{Comparison, FeedRange, Keyed, Version};
 pub(crate) use self::checks::{query_text, rule_text};
 pub(crate) use self::defaults::compile_default;
-pub(crate) use self::execute::execute;
+pub(crate) use self::execute::{describe, execute};
 pub(crate) use self::file_options::flag;
-pub(crate) use self::functions::{add_interval, as_kernel, differences};
+pub(crate) use self::functions::{PackedFunctions, add_interval, as_kernel, differences};
 pub(crate) use self::library::{
     compile_condition, plan_all_of, plan_changes, plan_differences, plan_keyed, plan_restoration,
 };
@@ -53,8 +54,7 @@ pub(crate) use self::replay::replay;
 pub(crate) use self::running::Joins;
 pub(crate) use self::safeguards::{ForgetPaddedConstants, KEEP_LISTS_APART, LIST_BOTH_ZEROS};
 pub(crate) use self::sort_keys::{compile_sort_key, has_sort_key_columns, rename_in_sort_key};
-pub(crate) use self::statement::Control;
-pub use self::statement::Statement;
+pub use self::statement::{Control, Statement};
 pub(crate) use self::syntax::{MAX_NESTING, Span};
 
 /// A type as SQL spells it, as a column with no name.

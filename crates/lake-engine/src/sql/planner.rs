@@ -17,10 +17,12 @@ use super::bind::{Binder, Listing, Relation, Source, Traced, inherit_labels};
 use super::files::Files;
 use super::record::Recording;
 use super::running::{self, Joins};
+use super::spreading::Spreading;
 use super::syntax::ast::{self, Query};
 use super::syntax::command::Step;
 use crate::catalogs::Catalogs;
 use crate::file_gate::FileGate;
+use crate::hosting::Workers;
 use crate::rows::record_batch;
 use crate::scope::Scope;
 use crate::{Error, OpenSet, Params, Result, Rows, runtime};
@@ -52,6 +54,8 @@ pub(crate) struct Planner {
     pub(super) recording: Option<Arc<Recording>>,
     /// Whether it works for a function that itself binds the lake's views, or a script.
     pub(super) is_nested: bool,
+    /// Where its queries run, if not here.
+    pub(super) workers: Option<Arc<dyn Workers>>,
 }
 
 /// A query that is ready to run.
@@ -65,6 +69,7 @@ pub(crate) struct Planned {
     pub(super) traced: Traced,
     /// Keeps the folder of temporary tables while the rows are read.
     pub(super) catalogs: Catalogs,
+    spreading: Option<Spreading>,
 }
 
 impl Planner {
@@ -80,6 +85,7 @@ impl Planner {
             non_members: Arc::default(),
             recording: None,
             is_nested: false,
+            workers: None,
         }
     }
 
@@ -100,8 +106,10 @@ impl Planner {
 
     /// For SQL that the library itself runs on one lake.
     pub(crate) fn of(scope: &Scope) -> Self {
-        let (gate, now) =
-            (FileGate::new(true, &scope.lake.0.storage), std::time::SystemTime::now().into());
+        let (gate, now) = (
+            FileGate::new(scope.grant().is_none(), &scope.lake.0.storage),
+            std::time::SystemTime::now().into(),
+        );
         Self::new(Catalogs::of(scope), gate, Params::new(), now)
     }
 
@@ -155,7 +163,9 @@ impl Planner {
             Ok((binder.traced(&relation.fields), label, relation, sources))
         };
         let (traced, label, relation, sources) = self.bind(bind).await?;
-        Ok(Planned { label, traced, ..self.planned(relation, sources) })
+        let notes = Arc::clone(&self.notes);
+        let spreading = self.workers.clone().map(|workers| Spreading { workers, notes });
+        Ok(Planned { label, traced, spreading, ..self.planned(relation, sources) })
     }
 
     fn planned(&self, relation: Relation, sources: Vec<Source>) -> Planned {
@@ -167,6 +177,7 @@ impl Planner {
             sources,
             traced: Traced::default(),
             catalogs: self.catalogs.clone(),
+            spreading: None,
         }
     }
 
@@ -212,6 +223,7 @@ impl Planned {
             Arc::clone(&self.plan),
             Joins::Hashed,
             &*self.catalogs.memory().context()?,
+            self.spreading.clone(),
         )
         .await
     }
@@ -221,7 +233,8 @@ impl Planned {
     }
 
     pub(crate) async fn run_with(self, joins: Joins) -> Result<Rows> {
-        let batches = running::run(Arc::clone(&self.plan), joins, self.catalogs.memory()).await?;
+        let (plan, memory) = (Arc::clone(&self.plan), self.catalogs.memory());
+        let batches = running::run(plan, joins, memory, self.spreading.clone()).await?;
         Ok(self.conformed(batches))
     }
 

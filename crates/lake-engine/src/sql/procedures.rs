@@ -8,8 +8,8 @@ use super::syntax::ast::Expr;
 use super::syntax::command::Procedure;
 use crate::runtime::blocking;
 use crate::{
-    AddFilesOptions, Amendment, CHECKS_SCHEMA, Error, Graph, ImportMode, OptionScope, Outcome,
-    Result, RowCounts, Transaction,
+    AddFilesOptions, Amendment, CHECKS_SCHEMA, Error, Grant, Graph, ImportMode, OptionScope,
+    Outcome, Result, RowCounts, Transaction,
 };
 
 pub(super) async fn call(
@@ -34,6 +34,12 @@ pub(super) async fn call(
             (info.author, info.message) =
                 (author.or(info.author.take()), message.or(info.message.take()));
             info.extra_info = extra_info.or(info.extra_info.take());
+            if let Some(Grant { user, .. }) = scope.grant()
+                && let Some(other) = info.author.replace(user.clone()).filter(|own| own != user)
+            {
+                let notes = vec![format!("the author stays {user}, and is not {other}")];
+                return Ok(Outcome { notes, ..Outcome::default() });
+            }
         }
         Procedure::SetOption => {
             let (key, value) = (args.required_text("the option")?, args.next_text("the value")?);
@@ -42,13 +48,16 @@ pub(super) async fn call(
                     OptionScope::Table(catalogs.argument_name(scope, schema, table))
                 }
                 (Some(schema), None) => OptionScope::Schema(schema),
-                (None, None) => OptionScope::Lake,
+                (None, None) => {
+                    scope.check_whole_lake("this option").map(|()| OptionScope::Lake)?
+                }
             };
             args.finish()?;
             transaction.writable(&scope.name)?.set_option(&key, value.as_deref(), &of)?;
         }
         Procedure::AddDataFiles => {
             let (name, gate) = (table(&mut args)?, transaction.settings.files.clone());
+            gate.check_open()?;
             let patterns = patterns(args.next("the files")?.0)?;
             let is_new =
                 args.named_flag("create_table")? == Some(true) && !scope.has_relation(&name);
@@ -78,6 +87,7 @@ pub(super) async fn call(
             return Ok(restored.counts.into());
         }
         Procedure::AmendSnapshot => {
+            scope.check_is_owner("amend the record of a commit")?;
             let at = snapshot(args.next("the snapshot")?)?;
             let amendment = Amendment {
                 author: args.named_text(&["author"]),
@@ -89,6 +99,7 @@ pub(super) async fn call(
             transaction.writable(&scope.name)?.amend(at, amendment).await?;
         }
         Procedure::Rebuild => {
+            scope.check_whole_lake("a rebuild")?;
             let options = args.rebuild_options(scope, catalogs)?;
             args.finish()?;
             let rebuilt = transaction.rebuild_in(&scope.name, &options).await?;

@@ -71,6 +71,9 @@ impl Planner {
                 Err(error) => notes.push(format!("view {name} is left out: {}", error.message())),
             }
         }
+        if scope.partial_grant().is_some() {
+            notes.push("what comes from closed schemas is left out".into());
+        }
         let subjects = match is_part {
             true => Subjects::WrittenFrom(before.changes.steps().len()),
             false => Subjects::All,

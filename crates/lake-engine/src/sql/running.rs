@@ -13,7 +13,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::planner::with_large_stack;
 use super::safeguards::with_guarded_filters;
+use super::spreading::Spreading;
 use super::{join_order, ordering};
+use crate::hosting::Job;
 use crate::memory::Memory;
 use crate::scan::{InSequence, LakeTable};
 use crate::{Error, ErrorKind, Result, runtime};
@@ -30,10 +32,15 @@ pub(crate) enum Joins {
 }
 
 /// If a hashed join turns out not to fit, before any row has come, the plan is run again with sorted ones.
-pub(super) async fn run(plan: Arc<LogicalPlan>, joins: Joins, memory: Memory) -> Result<Batches> {
+pub(super) async fn run(
+    plan: Arc<LogicalPlan>,
+    joins: Joins,
+    memory: Memory,
+    spreading: Option<Spreading>,
+) -> Result<Batches> {
     let (joins, context) =
         (if memory.sorts_joins { Joins::Sorted } else { joins }, memory.context()?);
-    let plans = physical_plans(Arc::clone(&plan), joins, &context).await?;
+    let plans = physical_plans(Arc::clone(&plan), joins, &context, spreading.clone()).await?;
     let can_fall_back = joins == Joins::Hashed && plans.iter().any(has_hash_join);
     let mut rows = batches(plans, context);
     if !can_fall_back {
@@ -55,7 +62,10 @@ pub(super) async fn run(plan: Arc<LogicalPlan>, joins: Joins, memory: Memory) ->
             Ok::<_, Error>(())
         })
         .await?;
-        Ok::<_, Error>(batches(physical_plans(plan, Joins::Sorted, &context).await?, context))
+        Ok::<_, Error>(batches(
+            physical_plans(plan, Joins::Sorted, &context, spreading).await?,
+            context,
+        ))
     };
     Ok(stream::once(start).try_flatten().boxed())
 }
@@ -72,7 +82,7 @@ fn has_hash_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
 }
 
 /// Whether it only filters the rows of one table, and computes values from each.
-fn is_one_scan(plan: &LogicalPlan) -> bool {
+pub(super) fn is_one_scan(plan: &LogicalPlan) -> bool {
     match plan {
         LogicalPlan::Projection(step) => is_one_scan(&step.input),
         LogicalPlan::Filter(step) => is_one_scan(&step.input),
@@ -86,6 +96,7 @@ pub(super) async fn physical_plans(
     plan: Arc<LogicalPlan>,
     joins: Joins,
     context: &TaskContext,
+    spreading: Option<Spreading>,
 ) -> Result<Vec<Arc<dyn ExecutionPlan>>> {
     let batch_size = context.session_config().options().execution.batch_size;
     let optimize = move || -> Result<Vec<_>> {
@@ -105,10 +116,19 @@ pub(super) async fn physical_plans(
             if joins == Joins::Hashed {
                 plan = join_order::choose(plan, &mut state);
             }
-            let plan = with_guarded_filters(plan)?;
+            let mut plan = with_guarded_filters(plan)?;
+            let trip = (spreading.as_ref())
+                .and_then(|own| Some((own, own.prepare(&mut plan, is_ordered, &mut state)?)));
             let plan =
                 handle.block_on(state.query_planner().create_physical_plan(&plan, &state))?;
-            plans.push(ordering::in_sequence(plan, is_ordered));
+            let plan = ordering::in_sequence(plan, is_ordered);
+            plans.push(match trip {
+                Some((spreading, setup)) => {
+                    let job = Job { plan, state, setup, is_in_order: is_ordered };
+                    handle.block_on(spreading.spread(job))?
+                }
+                None => plan,
+            });
         }
         Ok(plans)
     };

@@ -43,10 +43,13 @@ impl Shared {
             ))
         };
         let run = async || {
-            batches(physical_plans(Arc::clone(&self.plan), Joins::Hashed, &context).await?, context)
-                .and_then(renamed)
-                .try_collect()
-                .await
+            batches(
+                physical_plans(Arc::clone(&self.plan), Joins::Hashed, &context, None).await?,
+                context,
+            )
+            .and_then(renamed)
+            .try_collect()
+            .await
         };
         self.rows.get_or_try_init(run).await.cloned()
     }

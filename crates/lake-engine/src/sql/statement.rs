@@ -1,10 +1,11 @@
 //! One statement of a script.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::logical_expr::lit;
 use lake_spec::arrow::column_of;
-use lake_spec::{Value, quote_text, same_name};
+use lake_spec::{Value, fold, quote_text, same_name};
 
 use super::functions::{Literal, Typed, plain};
 use super::syntax::command::Command;
@@ -25,7 +26,8 @@ pub struct Statement {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Control {
+#[allow(missing_docs)]
+pub enum Control {
     Begin,
     Commit,
     Rollback,
@@ -71,7 +73,7 @@ impl Statement {
     }
 
     /// Its own part of the script.
-    pub(super) fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         let ends = self.tokens.first().zip(self.tokens.last());
         ends.and_then(|(first, last)| self.script.get(first.1.start..last.1.end))
             .unwrap_or_default()
@@ -168,6 +170,29 @@ impl Statement {
             }
         };
         Parser::run(&self.script, &self.tokens, None, parse).map_err(|error| self.locate(error))
+    }
+
+    pub(crate) fn parameters(&self) -> Result<Vec<String>> {
+        if self.first_parameter().is_none() {
+            return Ok(Vec::new());
+        }
+        let parse = |parser: &mut Parser| parser.command().map(|_| parser.parameters().to_vec());
+        let mut names = Parser::run(&self.script, &self.tokens, None, parse)
+            .map_err(|error| self.locate(error))?;
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(fold(name)));
+        names.sort_by_key(|name| name.parse().unwrap_or(u64::MAX));
+        Ok(names)
+    }
+
+    /// For the error of a process that was sent its text alone.
+    pub(crate) fn locate_in_own_text(&self, error: Error, Span { start, end }: Span) -> Error {
+        match (self.tokens.first(), self.text().get(start..end)) {
+            (Some((_, own)), Some(_)) => {
+                self.locate(error.at(Span { start: own.start + start, end: own.start + end }))
+            }
+            _ => error,
+        }
     }
 
     /// Gives an error its line and column.

@@ -101,6 +101,10 @@ impl Storage {
         Self { base: base.into(), ..self.clone() }
     }
 
+    pub(crate) fn base(&self) -> &Path {
+        &self.base
+    }
+
     pub(crate) fn secrets(&self) -> &[Secret] {
         &self.secrets
     }

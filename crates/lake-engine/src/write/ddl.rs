@@ -22,6 +22,7 @@ pub(crate) enum Existing {
 impl Pending {
     pub(crate) fn create_schema(&mut self, name: &str, existing: Existing) -> Result<()> {
         check_new_name("schema", name)?;
+        self.scope.check_is_open(name)?;
         match (self.scope.objects().schema(name), existing) {
             (None, _) => {}
             (Some(_), Existing::Keep) => return Ok(()),

@@ -1,9 +1,10 @@
 //! The `ducklake_` functions that describe a lake.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use lake_catalog::{DataFile, OptionScope, SnapshotRecord, Table};
-use lake_spec::{Column, ColumnType, Subject, Value, sql_name};
+use lake_catalog::{CommitInfo, DataFile, OptionScope, SnapshotRecord, Table};
+use lake_spec::{ChangeMade, Column, ColumnType, Subject, Value, sql_name};
 
 use super::Arguments;
 use crate::catalogs::Catalogs;
@@ -58,6 +59,8 @@ fn one_id(id: Option<i64>) -> Listing {
 
 fn options(scope: &Scope) -> Listing {
     let mut all: Vec<_> = scope.state.options.all().collect();
+    // Ours say where the catalog is.
+    all.retain(|(name, ..)| scope.grant().is_none() || !name.starts_with("lake."));
     all.sort_by_key(|(name, ..)| *name);
     let rows = all.into_iter().filter_map(|(name, value, of)| {
         let (kind, entry) = match of {
@@ -134,7 +137,8 @@ fn list_files(scope: &Scope, args: &mut Arguments, catalogs: &Catalogs) -> Resul
     };
     let files = data_files(&scope, scope.table(&catalogs.argument_name(&scope, schema, table))?)?;
     let key = |key: &Option<_>| {
-        key.as_ref().and_then(crate::storage::key_bytes).map_or(Value::Null, Value::Blob)
+        let key = key.as_ref().filter(|_| scope.grant().is_none());
+        key.and_then(crate::storage::key_bytes).map_or(Value::Null, Value::Blob)
     };
     let row = |file: &DataFile| {
         let mut row = vec![
@@ -179,7 +183,23 @@ pub(crate) fn snapshot_columns() -> Vec<Column> {
 }
 
 pub(crate) fn snapshots(scope: &Scope) -> Result<Listing> {
-    let row = |SnapshotRecord { snapshot, changes, info }| {
+    let open = scope.partial_grant().map(|grant| (grant, open_ids(scope)));
+    let is_open = |change: &&ChangeMade| match (&open, &change.subject) {
+        (None, _) => true,
+        (Some((_, ids)), Subject::Id(id)) => ids.contains(id),
+        (Some((grant, _)), Subject::Name(parts)) => {
+            parts.first().is_some_and(|own| grant.opens(own))
+        }
+    };
+    let row = |SnapshotRecord { snapshot, changes, mut info }| {
+        let changes: Vec<_> = changes.entries().iter().filter(is_open).collect();
+        if open.is_some() {
+            // Extra info can hold lineage, and so the names of any tables.
+            info.extra_info = None;
+            if changes.is_empty() {
+                info = CommitInfo::default();
+            }
+        }
         let subject = |subject: &Subject| match subject {
             Subject::Id(id) => id.to_string(),
             Subject::Name(parts) if parts.len() == 1 => parts.concat(),
@@ -187,7 +207,7 @@ pub(crate) fn snapshots(scope: &Scope) -> Result<Listing> {
                 parts.iter().map(|part| sql_name(part)).collect::<Vec<_>>().join(".")
             }
         };
-        let kinds = changes.entries().chunk_by(|a, b| a.kind == b.kind).map(|same| {
+        let kinds = changes.chunk_by(|a, b| a.kind == b.kind).map(|same| {
             let subjects = same.iter().map(|change| Value::Text(subject(&change.subject)));
             (Value::Text(same[0].kind.key().into()), Value::List(subjects.collect()))
         });
@@ -205,4 +225,10 @@ pub(crate) fn snapshots(scope: &Scope) -> Result<Listing> {
     };
     let records = scope.lake.0.catalog.snapshots(scope.state.snapshot.id)?;
     Ok((snapshot_columns(), records.into_iter().map(row).collect()))
+}
+
+fn open_ids(scope: &Scope) -> HashSet<i64> {
+    let objects = scope.objects();
+    let members = objects.schemas.iter().flat_map(|schema| objects.members(schema.id));
+    members.map(|member| member.0).chain(objects.schemas.iter().map(|own| own.id.0)).collect()
 }

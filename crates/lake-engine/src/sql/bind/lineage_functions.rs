@@ -122,6 +122,7 @@ fn steps(planner: &Planner, scope: &Scope, args: &mut Arguments) -> Result<Listi
 }
 
 fn stale_tables(planner: &Planner, scope: &Scope, args: &mut Arguments) -> Result<Listing> {
+    scope.check_whole_lake("stale_tables")?;
     let stale = rebuild::stale_tables(scope, &args.rebuild_options(scope, &planner.catalogs)?)?;
     let rows = stale.iter().map(|own| {
         vec![text(&own.table.to_string()), text(&own.reasons.join("; ")), text(&own.action())]

@@ -203,7 +203,7 @@ impl Binder<'_> {
         env: Env,
         bind: impl FnOnce(&str, &str, Env) -> Result<T>,
     ) -> Result<Option<T>> {
-        let Some((scope, found)) = env.catalogs.find_macro(name, returns_table) else {
+        let Some((scope, found)) = env.catalogs.find_macro(name, returns_table)? else {
             return Ok(None);
         };
         let (overload, arguments) =

@@ -9,7 +9,9 @@ use super::calls::members;
 use super::correlation::{references, replace_references, with_empty_results};
 use super::frame::{Derived, Frame};
 use super::{Binder, Env, Relation, Stage, plans};
-use crate::sql::functions::{Nulls, Typed, case, compare, comparison_type, each_row, scalar};
+use crate::sql::functions::{
+    Typed, case, compare, comparison_type, only_row, scalar, too_many_rows,
+};
 use crate::sql::syntax::ast::Query;
 use crate::{Error, Result};
 
@@ -19,11 +21,6 @@ pub(super) struct Match {
     rows: LogicalPlan,
     /// Each part of the subject, and the column of the subquery that it is compared with.
     pairs: Vec<(Expr, Expr)>,
-}
-
-fn too_many_rows() -> Error {
-    Error::invalid("a subquery that stands for one value has several rows")
-        .with_hint("aggregate them, or add LIMIT 1")
 }
 
 fn only_value(relation: &Relation) -> Result<Typed> {
@@ -90,13 +87,7 @@ impl Binder<'_> {
         let mut aggregates = Vec::new();
         let count = self.collect_aggregate("count", Vec::new(), &mut aggregates)?;
         let any = self.collect_aggregate("min", vec![value.clone()], &mut aggregates)?;
-        let checked =
-            each_row("only_row", vec![count, any], value.ty, Nulls::Pass, |row| {
-                match row.integer(0) {
-                    0 | 1 => Ok(row.get(1).clone()),
-                    _ => Err(too_many_rows()),
-                }
-            });
+        let checked = only_row(vec![count, any], value.ty);
         self.summarized(frame, plans::aggregate(relation.plan, Vec::new(), aggregates)?, checked)
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
-use datafusion::logical_expr::{AggregateUDF, Expr, cast as arrow_cast, lit};
+use datafusion::logical_expr::{AggregateUDF, Expr, cast as arrow_cast, ident, lit};
 use lake_spec::arrow::data_type;
 use lake_spec::{Column, ColumnType, Value};
 
@@ -242,9 +242,7 @@ pub(crate) fn aggregate(
             && (modifiers.is_sliding || !matches!(chosen.native, Native::Count)) => {}
         (Native::Spread(name), Some(first)) if !distinct && !modifiers.is_sliding => {
             let spread = vec![Typed::new(native(name, first.expr)?, returns.clone())];
-            return Ok(each_row("finite", spread, returns, Nulls::Propagate, |row| {
-                reduce::finite_spread(row.float(0))
-            }));
+            return Ok(finite(spread, returns));
         }
         (Native::Count, None) => return Ok(Typed::new(native("count", lit(1_i64))?, returns)),
         (Native::Count, Some(first)) if first.is_null() => {
@@ -269,9 +267,7 @@ pub(crate) fn aggregate(
                 arrow_cast(native("sum", widened(first))?, data_type(&total_type)),
                 total_type,
             );
-            return Ok(each_row("average", vec![total, count], returns, Nulls::Propagate, |row| {
-                Ok(reduce::quotient(row.get(0), &row.types[0], row.integer(1)))
-            }));
+            return Ok(average(vec![total, count], returns));
         }
         (Native::Extreme(name), Some(first)) if !is_exact => {
             let ordered = flip_floats(first.cast(&scalar(ColumnType::Float64))?);
@@ -294,6 +290,38 @@ pub(crate) fn aggregate(
     ))
 }
 
+/// That of the overload which takes and returns exactly these types.
+pub(super) fn reducer_for(name: &str, types: &[Column], returns: &Column) -> Option<Reducer> {
+    let found = choose(name, types.iter().map(|ty| Typed::new(ident("$"), ty.clone())).collect());
+    let is_same =
+        |own: &Resolved<_>| own.returns == *returns && own.args.iter().map(|arg| &arg.ty).eq(types);
+    found.ok().filter(is_same).map(|own| own.chosen.reducer)
+}
+
+pub(super) fn finite(spread: Vec<Typed>, returns: Column) -> Typed {
+    each_row("finite", spread, returns, Nulls::Propagate, |row| reduce::finite_spread(row.float(0)))
+}
+
+/// Of a total and a count.
+pub(super) fn average(args: Vec<Typed>, returns: Column) -> Typed {
+    each_row("average", args, returns, Nulls::Propagate, |row| {
+        Ok(reduce::quotient(row.get(0), &row.types[0], row.integer(1)))
+    })
+}
+
+/// The value of a subquery, from the count of its rows and the value of any.
+pub(crate) fn only_row(args: Vec<Typed>, returns: Column) -> Typed {
+    each_row("only_row", args, returns, Nulls::Pass, |row| match row.integer(0) {
+        0 | 1 => Ok(row.get(1).clone()),
+        _ => Err(too_many_rows()),
+    })
+}
+
+pub(crate) fn too_many_rows() -> Error {
+    Error::invalid("a subquery that stands for one value has several rows")
+        .with_hint("aggregate them, or add LIMIT 1")
+}
+
 /// In a type that no sum of it can overflow.
 fn widened(value: Typed) -> Expr {
     match (value.column_type(), decimal_size(value.column_type())) {
@@ -309,7 +337,7 @@ fn widened(value: Typed) -> Expr {
 }
 
 /// Doubles to integers in the same order, or back: DataFusion's `min` and `max` mishandle NaN.
-fn flip_floats(value: Typed) -> Typed {
+pub(super) fn flip_floats(value: Typed) -> Typed {
     let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
     let returns = scalar(if value.column_type().is_float() {
         ColumnType::Int64

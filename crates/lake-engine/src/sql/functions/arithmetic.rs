@@ -46,7 +46,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Op {
+pub(super) enum Op {
     Add,
     Subtract,
     Multiply,
@@ -56,6 +56,13 @@ enum Op {
 }
 
 impl Op {
+    pub(super) fn named(symbol: &str) -> Option<Self> {
+        use Op::{Add, Divide, Multiply, Quotient, Remainder, Subtract};
+        [Add, Subtract, Multiply, Divide, Quotient, Remainder]
+            .into_iter()
+            .find(|op| op.symbol() == symbol)
+    }
+
     fn symbol(self) -> &'static str {
         ["+", "-", "*", "/", "//", "%"][self as usize]
     }
@@ -73,25 +80,28 @@ fn binary(op: Op, args: Vec<Typed>) -> Result<Typed> {
         }
         // Decimals too wide for their remainder still give NULL for a zero divisor.
         if returns.column_type.is_float() {
-            return Ok(super::each_row(
-                "wide %",
-                vec![left, right],
-                returns,
-                Nulls::Propagate,
-                |row| {
-                    let (a, b) = (row.float(0), row.float(1));
-                    Ok(if b == 0.0 { Value::Null } else { Value::Float(a % b) })
-                },
-            ));
+            return Ok(wide_remainder(vec![left, right], returns));
         }
     }
-    let (args, ty) = (vec![left, right], returns.column_type.clone());
+    Ok(exactly_as(op, vec![left, right], returns))
+}
+
+pub(super) fn wide_remainder(args: Vec<Typed>, returns: Column) -> Typed {
+    super::each_row("wide %", args, returns, Nulls::Propagate, |row| {
+        let (a, b) = (row.float(0), row.float(1));
+        Ok(if b == 0.0 { Value::Null } else { Value::Float(a % b) })
+    })
+}
+
+/// On operands that need no more casts.
+pub(super) fn exactly_as(op: Op, args: Vec<Typed>, returns: Column) -> Typed {
+    let ty = returns.column_type.clone();
     let exact = row_by_row(&args, &returns, Nulls::Propagate, move |row| one(op, row));
     // Whatever Arrow refuses, such as a zero divisor, is settled row by row.
-    Ok(kernel(op.symbol(), args, returns, move |args, rows| match quick(op, args, &ty) {
+    kernel(op.symbol(), args, returns, move |args, rows| match quick(op, args, &ty) {
         Some(array) => Ok(array),
         None => exact(args, rows),
-    }))
+    })
 }
 
 /// A cast that only adds digits before the point would copy each value as it is.

@@ -53,7 +53,7 @@ impl Typed {
         }
     }
 
-    fn convert(self, to: Column, is_try: bool) -> Self {
+    pub(super) fn convert(self, to: Column, is_try: bool) -> Self {
         let name = format!("{}cast_to_{}", if is_try { "try_" } else { "" }, type_name(&to));
         let (from, target) = (self.ty.clone(), to.clone());
         kernel(name, vec![self], to, move |args, rows| {

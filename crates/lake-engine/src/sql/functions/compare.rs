@@ -191,17 +191,7 @@ pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
     if subject.expr.is_volatile() {
         let args =
             [subject].into_iter().chain(bounds).map(|arg| arg.cast(&ty)).collect::<Result<_>>()?;
-        return Ok(each_row(
-            "between",
-            args,
-            scalar(ColumnType::Boolean),
-            Nulls::Propagate,
-            |row| {
-                Ok(Value::Boolean(
-                    order(row.get(1), row.get(0)).is_le() && order(row.get(0), row.get(2)).is_le(),
-                ))
-            },
-        ));
+        return Ok(between_in_one_step(args));
     }
     // Cast only if need be, so that `compare` can still leave the column alone.
     let is_wider = widens(subject.column_type(), &ty.column_type);
@@ -209,6 +199,13 @@ pub(crate) fn between(subject: Typed, bounds: Vec<Typed>) -> Result<Typed> {
         if is_wider { Typed::new(subject.expr, subject.ty) } else { subject.cast(&ty)? };
     let tests = [">=", "<="].into_iter().zip(bounds);
     all_of(tests.map(|(operator, bound)| compare(operator, subject.clone(), bound.cast(&ty)?)))
+}
+
+pub(super) fn between_in_one_step(args: Vec<Typed>) -> Typed {
+    each_row("between", args, scalar(ColumnType::Boolean), Nulls::Propagate, |row| {
+        let is_above = order(row.get(1), row.get(0)).is_le();
+        Ok(Value::Boolean(is_above && order(row.get(0), row.get(2)).is_le()))
+    })
 }
 
 pub(crate) fn is_in(subject: Typed, list: Vec<Typed>) -> Result<Typed> {

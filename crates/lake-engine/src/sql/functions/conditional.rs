@@ -89,15 +89,19 @@ fn coalesce(args: Vec<Typed>, _: Column) -> Result<Typed> {
     if ty.column_type != ColumnType::Null
         && (is_eager || args.iter().any(|arg| arg.expr.is_volatile()))
     {
-        return Ok(kernel("coalesce", args, ty, |args, rows| {
-            args[1..].iter().try_fold(args[0].to_array(rows)?, |known, next| {
-                Ok(zip(&is_not_null(&known)?, &known, &next.to_array(rows)?)?)
-            })
-        }));
+        return Ok(eager_coalesce(args, ty));
     }
     let last = args.pop();
     let branch = |arg: Typed| [Typed::boolean(arg.expr.clone().is_not_null()), arg];
     case(args.into_iter().flat_map(branch).chain(last).collect())
+}
+
+pub(super) fn eager_coalesce(args: Vec<Typed>, ty: Column) -> Typed {
+    kernel("coalesce", args, ty, |args, rows| {
+        args[1..].iter().try_fold(args[0].to_array(rows)?, |known, next| {
+            Ok(zip(&is_not_null(&known)?, &known, &next.to_array(rows)?)?)
+        })
+    })
 }
 
 fn extreme(name: &'static str, args: Vec<Typed>) -> Result<Typed> {

@@ -15,7 +15,9 @@ use datafusion::logical_expr::{
 };
 use lake_spec::arrow::{data_type, field, to_array, to_values};
 use lake_spec::{Column, ColumnType, Value};
+use serde::{Deserialize, Serialize};
 
+use super::aggregate::reducer_for;
 use super::compare::{order, order_by};
 use super::kernel::fingerprint;
 use super::reducers::Group;
@@ -81,6 +83,8 @@ impl Reducer {
 pub(super) struct Gather(Arc<Shared>);
 
 struct Shared {
+    /// As SQL calls it, and as DataFusion does.
+    function: String,
     name: String,
     reducer: Reducer,
     /// The arguments, and then the keys of `ORDER BY`.
@@ -115,6 +119,7 @@ impl Gather {
         let shared = Shared {
             // DataFusion takes two calls with one name and the same arguments for one.
             name: format!("{name}_{}", fingerprint(&(&types, &directions, distinct, is_sliding))),
+            function: name.into(),
             signature: Signature::any(types.len(), Volatility::Immutable),
             returns: returns.clone(),
             reducer,
@@ -129,6 +134,50 @@ impl Gather {
     /// All the rows so far, as a list of structs.
     fn state_type(&self) -> Column {
         Column::list("state", Column::nested("", ColumnType::Struct, self.0.types.clone()))
+    }
+}
+
+/// What another process makes the same function from.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct PackedGather {
+    pub(super) function: String,
+    name: String,
+    types: Vec<Column>,
+    directions: Vec<(bool, bool)>,
+    distinct: bool,
+    is_sliding: bool,
+    returns: Column,
+}
+
+impl PackedGather {
+    pub(super) fn of(function: &AggregateUDF) -> Option<Self> {
+        let Shared { function, name, types, directions, distinct, is_sliding, returns, .. } =
+            &*function.inner().downcast_ref::<Gather>()?.0;
+        Some(Self {
+            function: function.clone(),
+            name: name.clone(),
+            types: types.clone(),
+            directions: directions.clone(),
+            distinct: *distinct,
+            is_sliding: *is_sliding,
+            returns: returns.clone(),
+        })
+    }
+
+    pub(super) fn unpack(&self) -> Option<AggregateUDF> {
+        let args = self.types.get(..self.types.len().checked_sub(self.directions.len())?)?;
+        let shared = Shared {
+            reducer: reducer_for(&self.function, args, &self.returns)?,
+            function: self.function.clone(),
+            name: self.name.clone(),
+            types: self.types.clone(),
+            directions: self.directions.clone(),
+            distinct: self.distinct,
+            is_sliding: self.is_sliding,
+            returns: self.returns.clone(),
+            signature: Signature::any(self.types.len(), Volatility::Immutable),
+        };
+        Some(Gather(Arc::new(shared)).into())
     }
 }
 

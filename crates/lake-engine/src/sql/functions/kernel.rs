@@ -20,16 +20,29 @@ use crate::sql::syntax::Span;
 type Run = dyn Fn(&[ColumnarValue], usize) -> Result<ArrayRef> + Send + Sync;
 
 /// Two kernels are the same if their names and types are, so a name must say all that a body captures.
-struct Kernel {
-    name: String,
-    types: Vec<Column>,
-    returns: Column,
+#[derive(Clone)]
+pub(super) struct Kernel {
+    pub(super) name: String,
+    pub(super) types: Vec<Column>,
+    pub(super) returns: Column,
+    /// What DataFusion calls it in a plan that goes to workers.
+    alias: Option<String>,
     signature: Signature,
     /// Stands for arguments that are too large to hash each time that DataFusion asks for a name.
     large_arguments: Option<String>,
     /// Where its errors point.
-    span: OnceLock<Span>,
-    run: Box<Run>,
+    pub(super) span: OnceLock<Span>,
+    run: Arc<Run>,
+}
+
+impl Kernel {
+    pub(super) fn of(function: &ScalarUDF) -> Option<&Self> {
+        function.inner().downcast_ref()
+    }
+
+    pub(super) fn aliased(&self, alias: String) -> ScalarUDF {
+        Self { alias: Some(alias), ..self.clone() }.into()
+    }
 }
 
 /// What a NULL argument does.
@@ -76,8 +89,9 @@ pub(super) fn with_volatility(
         returns: returns.clone(),
         signature,
         large_arguments,
+        alias: None,
         span: OnceLock::new(),
-        run,
+        run: run.into(),
     };
     Typed::new(ScalarUDF::from(kernel).call(exprs), returns)
 }
@@ -123,7 +137,7 @@ pub(super) fn row_by_row<F: Fn(&Row) -> Result<Value> + Send + Sync + 'static>(
 /// Points the errors of this very node at `span`, unless a part of the statement has claimed it.
 pub(crate) fn locate(expr: &Expr, span: Span) {
     if let Expr::ScalarFunction(call) = expr
-        && let Some(kernel) = call.func.inner().downcast_ref::<Kernel>()
+        && let Some(kernel) = Kernel::of(&call.func)
     {
         kernel.span.get_or_init(|| span);
     }
@@ -132,7 +146,7 @@ pub(crate) fn locate(expr: &Expr, span: Span) {
 /// The name and the arguments of a call of one of our own functions.
 pub(crate) fn as_kernel(expr: &Expr) -> Option<(&str, &[Expr])> {
     let Expr::ScalarFunction(call) = expr else { return None };
-    Some((&call.func.inner().downcast_ref::<Kernel>()?.name, &call.args))
+    Some((&Kernel::of(&call.func)?.name, &call.args))
 }
 
 /// Whether `expr` has a function that fails on some ordinary values, which a query may first filter out.
@@ -141,7 +155,7 @@ pub(crate) fn can_reject_input(expr: &Expr) -> bool {
         "strptime make_date make_time make_timestamp ln log log2 log10 sqrt asin acos chr error";
     let rejects = |part: &Expr| {
         let Expr::ScalarFunction(call) = part else { return Ok(false) };
-        let kernel = call.func.inner().downcast_ref::<Kernel>();
+        let kernel = Kernel::of(&call.func);
         Ok(kernel.is_some_and(|kernel| match kernel.types.as_slice() {
             [from] if kernel.name.starts_with("cast_to_") => {
                 *from != kernel.returns
@@ -236,7 +250,7 @@ impl Row<'_> {
 
 impl ScalarUDFImpl for Kernel {
     fn name(&self) -> &str {
-        &self.name
+        self.alias.as_ref().unwrap_or(&self.name)
     }
 
     /// Short, since DataFusion names each level of an expression anew, and yet telling any two apart.

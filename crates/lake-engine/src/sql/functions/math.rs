@@ -124,7 +124,7 @@ fn uuid(name: &str, make: fn() -> Uuid, ty: Column) -> Typed {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Rounding {
+pub(super) enum Rounding {
     /// Halves go away from zero.
     Nearest,
     ToZero,
@@ -133,6 +133,11 @@ enum Rounding {
 }
 
 impl Rounding {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let all = [Self::Nearest, Self::ToZero, Self::Down, Self::Up];
+        all.into_iter().find(|own| format!("{own:?}") == name)
+    }
+
     fn float(self, number: f64, places: i128) -> f64 {
         let whole = [f64::round, f64::trunc, f64::floor, f64::ceil][self as usize];
         let factor = 10_f64.powf(places.abs() as f64);
@@ -164,7 +169,7 @@ impl Rounding {
     }
 }
 
-fn rounded(rounding: Rounding, args: Vec<Typed>) -> Result<Typed> {
+pub(super) fn rounded(rounding: Rounding, args: Vec<Typed>) -> Result<Typed> {
     let (mut returns, mut scale) = (args[0].ty.clone(), 0);
     if let ColumnType::Decimal { precision, scale: own } = returns.column_type {
         let places = args

@@ -21,6 +21,7 @@ mod like;
 mod list;
 mod math;
 mod nested;
+mod packed;
 mod reducers;
 mod regexp;
 mod signature;
@@ -32,7 +33,9 @@ use datafusion::logical_expr::cast as arrow_cast;
 use lake_spec::arrow::data_type;
 use lake_spec::{Column, ColumnType, Value};
 
-pub(super) use self::aggregate::{Accumulate, Modifiers, aggregate, is_aggregate, joins_text};
+pub(super) use self::aggregate::{
+    Accumulate, Modifiers, aggregate, is_aggregate, joins_text, only_row, too_many_rows,
+};
 pub(crate) use self::calendar::add as add_interval;
 pub(super) use self::coercion::{Operand, common_type, comparison_type, forced_type};
 pub(super) use self::compare::any_differ;
@@ -45,6 +48,7 @@ pub(crate) use self::kernel::as_kernel;
 pub(super) use self::kernel::{Nulls, can_reject_input, each_row, locate, opaque, pinned};
 pub(super) use self::lambda::{Lambda, apply, attempt, lambda_function};
 pub(super) use self::nested::{field_of, pack};
+pub(crate) use self::packed::PackedFunctions;
 pub(super) use self::regexp::with_regex;
 pub(super) use self::signature::cost_of_call;
 use self::signature::{Resolved, resolve};

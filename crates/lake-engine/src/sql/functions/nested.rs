@@ -155,7 +155,7 @@ pub(crate) fn field_of(subject: Typed, name: &str) -> Result<Typed> {
     }
 }
 
-fn field_at(subject: Typed, index: usize) -> Result<Typed> {
+pub(super) fn field_at(subject: Typed, index: usize) -> Result<Typed> {
     let returns = plain(subject.ty.child(index)?);
     if returns.column_type == ColumnType::Null {
         return Ok(Typed::null());

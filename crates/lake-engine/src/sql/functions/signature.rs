@@ -49,7 +49,7 @@ pub(super) struct Resolved<B> {
     pub(super) is_generic: bool,
 }
 
-fn expand(signatures: &str) -> impl Iterator<Item = String> {
+pub(super) fn expand(signatures: &str) -> impl Iterator<Item = String> {
     signatures.split(" | ").flat_map(|signature| {
         match FAMILIES.iter().find(|(family, _)| signature.contains(family)) {
             Some((family, members)) => {
@@ -61,7 +61,7 @@ fn expand(signatures: &str) -> impl Iterator<Item = String> {
 }
 
 /// The parameter for each of `count` arguments, and the result.
-fn parameters(signature: &str, count: usize) -> Option<(Vec<&str>, &str)> {
+pub(super) fn parameters(signature: &str, count: usize) -> Option<(Vec<&str>, &str)> {
     let (list, returns) = signature.split_once("->")?;
     let mut all: Vec<_> = list.split(',').map(str::trim).filter(|p| !p.is_empty()).collect();
     let required = all.iter().filter(|parameter| !parameter.contains('?')).count();

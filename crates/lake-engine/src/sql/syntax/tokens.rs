@@ -10,7 +10,7 @@ const SYMBOLS: [&str; 50] = [
 ];
 
 /// A range of a script's bytes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Span {
     pub(crate) start: usize,
     pub(crate) end: usize,
