@@ -1,6 +1,6 @@
 """Uses `lake serve` through the ADBC driver, as its users do. It fails if anything is not as expected.
 
-    flight_sql.py flow|driver|crowd URL TOKENS_AS_JSON [ARGUMENT...]
+flight_sql.py flow|driver|crowd URL TOKENS_AS_JSON [ARGUMENT...]
 """
 
 import contextlib
@@ -102,7 +102,11 @@ def transactions(other: Connection) -> None:
         cursor.execute("CREATE TEMP TABLE mine AS SELECT 1 AS n")
         connection.commit()
         # The driver prepares this once, and runs it in three transactions.
-        for end, after in [(connection.commit, 3), (connection.rollback, 3), (connection.commit, 4)]:
+        for end, after in [
+            (connection.commit, 3),
+            (connection.rollback, 3),
+            (connection.commit, 4),
+        ]:
             before = count()
             cursor.execute("INSERT INTO t (id) FROM mine")
             check(count(), before)

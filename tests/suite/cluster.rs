@@ -158,7 +158,7 @@ async fn each_type_and_each_kind_of_row_survives_the_trip_in_its_order() {
     for window in [
         "lag(nullif(id % 3, 0) IGNORE NULLS) OVER (PARTITION BY c0 ORDER BY id)",
         "count(*) FILTER (id % 3 = 0) OVER (PARTITION BY c0 ORDER BY id)",
-        "lag(id) OVER (ORDER BY id), lag(id) OVER (ORDER BY id DESC)",
+        "lag(id) OVER (ORDER BY id), lag(id) OVER (ORDER BY id DESC NULLS FIRST)",
     ] {
         let sql = format!("SELECT {window} FROM t ORDER BY id");
         let outcome = session.sql(&sql).await.unwrap();

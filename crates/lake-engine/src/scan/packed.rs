@@ -20,14 +20,17 @@ use crate::OpenOptions;
 /// Less than this is not worth a request to another machine, unless it is a file of its own.
 const LEAST_SHARE: i64 = 1 << 20;
 
+/// Its name, its size and the bytes that are wanted.
+type Entry = (String, u64, Option<Range<i64>>);
+
 #[derive(Serialize, Deserialize)]
 pub struct PackedScan {
     spec: Arc<ScanSpec>,
     /// What relative paths are taken from.
     base: PathBuf,
     bytes: Range<i64>,
-    /// For each partition: the name, the size and the wanted bytes of each entry.
-    groups: Vec<Vec<(String, u64, Option<Range<i64>>)>>,
+    /// One for each partition.
+    groups: Vec<Vec<Entry>>,
     limit: Option<usize>,
 }
 
