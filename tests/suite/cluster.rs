@@ -215,3 +215,25 @@ async fn a_lost_worker_or_a_wrong_token_is_an_error_and_never_fewer_rows() {
     workers[0].signal("TERM");
     assert_eq!(workers[0].exit_code().await, Some(0));
 }
+
+/// Which rows these have is open, but each mention must have the same.
+#[tokio::test(flavor = "multi_thread")]
+async fn each_mention_of_a_cte_has_the_same_rows() {
+    let inserts = (1..8).map(|n| format!("INSERT INTO t SELECT range + {n}00 FROM range(100);"));
+    let create = "CREATE TABLE t AS SELECT range AS n FROM range(100);";
+    let test = TestLake::new(&format!("{create} {}", inserts.collect::<String>())).await;
+    let ctes = [
+        "FROM t LIMIT 50",
+        "FROM t WHERE n % 2 = 0 LIMIT 50",
+        "FROM t ORDER BY n % 2 LIMIT 50",
+        "SELECT DISTINCT ON (n % 7) n FROM t ORDER BY n % 7",
+        "SELECT n, row_number() OVER (ORDER BY n % 2) FROM t",
+        "SELECT n % 3, sum(pow(-1.1, n % 397)) FROM t GROUP BY 1",
+    ];
+    for mut session in [cluster().await.attach(test.lake.session()), test.lake.session()] {
+        for cte in ctes.repeat(4) {
+            let sql = format!("WITH x AS ({cte}) SELECT count(*) FROM (FROM x EXCEPT FROM x)");
+            assert_eq!(lines(cells(session.query(&sql).await.unwrap()).await), ["0"], "{sql}");
+        }
+    }
+}

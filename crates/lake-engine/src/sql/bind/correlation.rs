@@ -17,7 +17,7 @@ use datafusion::logical_expr::{
 
 use super::{Binder, plans};
 use crate::sql::functions::{Typed, plain};
-use crate::sql::shared::share;
+use crate::sql::shared::{can_vary, share};
 use crate::{Error, Result};
 use lake_spec::arrow::column_of;
 
@@ -122,17 +122,6 @@ impl Binder<'_> {
         conditions.extend(pairing);
         plans::join(outer, rows, kind, conditions)
     }
-}
-
-/// Whether a second run can give other rows: by chance, by ties, or by the rounding of a sum.
-fn can_vary(plan: &LogicalPlan) -> Result<bool> {
-    Ok(plan.exists(|node| {
-        let is_open = matches!(
-            node,
-            LogicalPlan::Limit(_) | LogicalPlan::Window(_) | LogicalPlan::Aggregate(_)
-        );
-        Ok(is_open || node.expressions().iter().any(Expr::is_volatile))
-    })?)
 }
 
 /// The part of a plan that has all the values, from before other subqueries were joined to it.

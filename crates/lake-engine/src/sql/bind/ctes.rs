@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::{LogicalPlanBuilder, ident};
 use lake_spec::arrow::schema;
@@ -12,7 +11,7 @@ use lake_spec::{Column, same_name};
 
 use super::correlation::references;
 use super::{Binder, Env, Relation, plans};
-use crate::sql::shared::share;
+use crate::sql::shared::{can_vary, share};
 use crate::sql::syntax::ast::{Body, Cte, SetOperator};
 use crate::{Error, Result};
 
@@ -35,7 +34,7 @@ struct Working<'a> {
     round: Cell<usize>,
 }
 
-/// All mentions of a CTE must see the same rows, so one with random values runs only once.
+/// All mentions of a CTE must see the same rows, so one whose rows can vary runs only once.
 pub(super) enum Sharing {
     MentionedOnce,
     /// Found out too late for the first mention: the statement must be bound again.
@@ -163,10 +162,7 @@ impl Binder<'_> {
     }
 
     fn shared(&self, key: (usize, usize), mut rows: Relation) -> Result<Relation> {
-        let is_random = rows
-            .plan
-            .exists(|node| Ok(node.expressions().iter().any(|expr| expr.is_volatile())))?;
-        if !is_random || !references(&rows.plan, &|_| true).is_empty() {
+        if !can_vary(&rows.plan)? || !references(&rows.plan, &|_| true).is_empty() {
             return Ok(rows);
         }
 

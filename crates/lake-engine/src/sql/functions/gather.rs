@@ -103,6 +103,11 @@ pub(crate) fn is_order_sensitive(function: &AggregateUDF) -> bool {
     gather.is_some_and(|gather| gather.0.reducer.is_ordered && gather.0.directions.is_empty())
 }
 
+/// Whether it does so at least among rows that tie in its `ORDER BY`.
+pub(crate) fn minds_ties(function: &AggregateUDF) -> bool {
+    function.inner().downcast_ref::<Gather>().is_some_and(|gather| gather.0.reducer.is_ordered)
+}
+
 impl Gather {
     /// The function, and what to call it with.
     pub(super) fn new(

@@ -42,7 +42,7 @@ pub(super) use self::compare::any_differ;
 pub(crate) use self::compare::differences;
 pub(super) use self::compare::{between, compare, is_in};
 pub(super) use self::conditional::{all_of, any_of, case};
-pub(super) use self::gather::is_order_sensitive;
+pub(super) use self::gather::{is_order_sensitive, minds_ties};
 use self::kernel::Row;
 pub(crate) use self::kernel::as_kernel;
 pub(super) use self::kernel::{Nulls, can_reject_input, each_row, locate, opaque, pinned};
