@@ -242,3 +242,74 @@ async fn tokens_are_stored_as_hashes_logged_and_chained() {
     cli.1.in_catalog("UPDATE lake_token SET schema_names = NULL");
     assert_says(cli.run(&["verify"]).out, &["a token"]);
 }
+
+#[tokio::test]
+async fn a_rebuild_lends_its_rights_to_no_user() {
+    let adsl = "CREATE OR REPLACE TABLE gold.out AS SELECT id FROM bronze.secret_dm, gold.m()";
+    let with_macro = "CREATE TABLE gold.out AS FROM gold.m()";
+    let to =
+        |body: &str| format!("CREATE OR REPLACE MACRO gold.m() AS TABLE FROM gold.src, {body}");
+    // What the owner has built, what the user then does, and why the rebuild is refused.
+    let cases = [
+        (with_macro, to("bronze.secret_dm"), "now reads bronze.secret_dm, which is closed to Wr"),
+        (with_macro, to("'FILE'"), "now reads the file"),
+        (with_macro, to("duckdb_tables()"), "now reads a listing"),
+        (adsl, to("(SELECT secret_name FROM bronze.secret_dm)"), "changed the macro gold.m"),
+        (
+            "",
+            "CREATE TABLE gold.out AS FROM gold.src, query_table((SELECT max(s) FROM gold.src)) q;
+             UPDATE gold.src SET s = 'bronze.secret_dm'"
+                .into(),
+            "now reads bronze.secret_dm",
+        ),
+        (
+            "",
+            "CREATE TABLE gold.out AS SELECT commit_message FROM gold.src, snapshots()".into(),
+            "a listing",
+        ),
+        (with_macro, to("gold.total"), ""),
+        (adsl, String::new(), ""),
+    ];
+    for (built, trap, why) in cases {
+        let test = TestLake::new(LAYERS).await;
+        let (grant, file) = (Grant::new("Wr").schemas(["gold"]), test.path("a.csv"));
+        test.run(&format!(
+            "COPY codes TO '{file}'; CREATE TABLE gold.src AS SELECT 'gold.total' AS s;
+             CREATE MACRO gold.m() AS TABLE FROM gold.src; {built}"
+        ))
+        .await;
+        let mut tx = test.lake.begin();
+        tx.add_token(&grant).await.unwrap();
+        tx.revoke_tokens("Wr", None).await.unwrap();
+        tx.commit().await.unwrap();
+        let trap = trap.replace("FILE", &file) + "; INSERT INTO gold.src VALUES ('a')";
+        test.lake.session_for(&grant).sql(&trap).await.unwrap();
+        let head = test.head().await;
+        match test.lake.session().sql("CALL lake.rebuild()").await {
+            Ok(_) => assert!(why.is_empty() && test.head().await > head, "{trap}"),
+            Err(error) => {
+                assert!(!why.is_empty() && test.head().await == head, "{trap}: {error}");
+                assert_says(error, &[why]);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn extra_info_gives_no_closed_table_a_lineage() {
+    let test = TestLake::new(LAYERS).await;
+    let mut writer = test.lake.session_for(&Grant::new("Wr").schemas(["gold"]));
+    let commit = |target: &str| {
+        let edge = format!(
+            r#"{{"source":"gold.total","source_column":"n","target":"{target}","target_column":"id"}}"#
+        );
+        format!(
+            r#"BEGIN; CREATE TABLE gold.z AS SELECT 1 AS id;
+            CALL lake.set_commit_message(NULL, 'm', extra_info => '{{"nodes":[],"edges":[{edge}]}}'); COMMIT"#
+        )
+    };
+    assert_denied(&mut writer, &[&commit("bronze.secret_dm"), &commit("codes")]).await;
+    writer.sql(&commit("gold.z")).await.unwrap();
+    let upstream = "SELECT \"column\" FROM lineage_upstream('gold.z.id') WHERE hops = 1";
+    assert_eq!(test.rows(upstream).await, ["gold.total.n"]);
+}

@@ -25,7 +25,7 @@ pub enum TokenChange {
     Revoke { user: String, id: Option<i64> },
 }
 
-/// A token that has not been revoked.
+/// A token as it was added.
 #[derive(Debug, Clone)]
 #[allow(missing_docs)]
 pub struct StoredToken {
@@ -72,14 +72,18 @@ impl TokenChange {
 }
 
 fn live(db: &mut dyn Backend, condition: &str, values: &[Cell]) -> Result<Vec<StoredToken>> {
+    let revoked = format!("SELECT 1 FROM {TABLE} r WHERE r.revoked_id = t.event_id");
+    added(db, &format!("{condition} AND NOT EXISTS ({revoked})"), values)
+}
+
+fn added(db: &mut dyn Backend, condition: &str, values: &[Cell]) -> Result<Vec<StoredToken>> {
     if !db.has_table(TABLE)? {
         return Ok(Vec::new());
     }
     let sql = format!(
         "SELECT t.event_id, t.user_name, t.is_read_only, t.schema_names, e.event_time, e.author \
          FROM {TABLE} t JOIN lake_event e ON e.event_id = t.event_id \
-         WHERE t.token_hash IS NOT NULL {condition} \
-         AND NOT EXISTS (SELECT 1 FROM {TABLE} r WHERE r.revoked_id = t.event_id) ORDER BY t.event_id"
+         WHERE t.token_hash IS NOT NULL {condition} ORDER BY t.event_id"
     );
     let token = |row: &Row| {
         Ok(StoredToken {
@@ -95,7 +99,12 @@ fn live(db: &mut dyn Backend, condition: &str, values: &[Cell]) -> Result<Vec<St
 }
 
 impl Catalog {
-    /// Oldest first.
+    /// Those that have been revoked too.
+    pub fn tokens_ever(&self) -> Result<Vec<StoredToken>> {
+        self.read(|db| added(db, "", &[]))
+    }
+
+    /// Those that have not been revoked, oldest first.
     pub fn tokens(&self) -> Result<Vec<StoredToken>> {
         self.read(|db| live(db, "", &[]))
     }

@@ -51,6 +51,12 @@ impl Lake {
         self.with_catalog(|catalog| catalog.tokens()).await?.into_iter().map(Token::of).collect()
     }
 
+    /// The grants of the tokens that can write, or could before they were revoked.
+    pub(crate) async fn writers_ever(&self) -> Result<Vec<Grant>> {
+        let all = self.with_catalog(|catalog| catalog.tokens_ever()).await?.into_iter();
+        all.filter(|own| !own.is_read_only).map(|own| Ok(Token::of(own)?.grant)).collect()
+    }
+
     /// What this token stands for, unless it is wrong or revoked.
     pub async fn authenticate(&self, token: &str) -> Result<Option<Token>> {
         let hash = hash(token);

@@ -219,6 +219,9 @@ impl Transaction {
     pub async fn commit(mut self) -> Result<Commit> {
         let current = self.catalogs().await?.current.catalog;
         self.do_duties().await?;
+        for lake in &self.lakes {
+            crate::lineage::check_extra_info(&lake.scope, self.info.extra_info.as_deref())?;
+        }
         self.info.author = self.grant().map(|grant| grant.user.clone()).or(self.info.author);
         self.info.message = self.info.message.or(self.default_message.filter(|_| self.writes == 1));
         let (temporary, mut lakes): (Vec<_>, Vec<_>) =

@@ -97,6 +97,20 @@ impl Pending {
     }
 }
 
+fn document(extra_info: Option<&str>) -> Option<Graph> {
+    Graph::from_json(extra_info.filter(|text| text.contains("\"edges\""))?).ok()
+}
+
+/// Or a user could give a closed table its lineage.
+pub(crate) fn check_extra_info(scope: &Scope, extra_info: Option<&str>) -> Result<()> {
+    let Some(graph) = scope.partial_grant().and_then(|_| document(extra_info)) else {
+        return Ok(());
+    };
+    let is_open = |id| scope.check_is_open(TableName::from(id).schema());
+    let all = targets(&graph).into_iter().try_for_each(is_open);
+    all.map_err(|error| error.context("cannot record the lineage in the extra info"))
+}
+
 /// The steps that the documents in the extra info of the `wanted` snapshots stand for.
 ///
 /// Extra info is free text, so what is no document, or names nothing in the lake, is passed over.
@@ -107,8 +121,7 @@ pub(super) fn in_extra_info(
     let mut steps = Vec::new();
     for record in ledger.records.iter().filter(|record| wanted(record.snapshot.id)) {
         let (snapshot, info) = (record.snapshot.id, record.info.extra_info.as_deref());
-        let document = info.filter(|text| text.contains("\"edges\"")).map(Graph::from_json);
-        let Some(Ok(graph)) = document else { continue };
+        let Some(graph) = document(info) else { continue };
         // It may have expired just now.
         let Ok(then) = ledger.scope.at(snapshot.0.into()) else { continue };
         let so_far = |table: &Table| {

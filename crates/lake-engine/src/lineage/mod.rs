@@ -22,7 +22,7 @@ mod walk;
 
 pub(crate) use self::assemble::{Subjects, graph_of};
 pub use self::compare::{Finding, LineageChange};
-pub(crate) use self::declared::steps_to_keep;
+pub(crate) use self::declared::{check_extra_info, steps_to_keep};
 pub use self::graph::{Edge, EdgeKind, Graph, Node, NodeColumn, NodeKind, Role};
 pub(crate) use self::history::steps_of;
 pub use self::history::{SourceFile, Step, StepInput};

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{EdgeKind, SourceFile};
-use crate::TableName;
 use crate::names::TEMPORARY_CATALOG;
 use crate::scope::Scope;
+use crate::{Grant, TableName};
 
 /// A schema, and a name in it.
 pub(crate) type FullName = [String; 2];
@@ -38,6 +38,28 @@ pub(crate) struct Lineage {
     /// Why running it again would not do the same, as words that follow "it".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) obstacle: Option<String>,
+    /// If it read a listing of the lake, such as its snapshots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) listed_for: Option<Audience>,
+}
+
+/// Who a listing was for. Each is shown more than the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Audience {
+    SomeSchemas,
+    WholeLake,
+    Owner,
+}
+
+impl Audience {
+    pub(crate) fn of(grant: Option<&Grant>) -> Self {
+        match grant.map(|grant| &grant.schemas) {
+            Some(Some(_)) => Self::SomeSchemas,
+            Some(None) => Self::WholeLake,
+            None => Self::Owner,
+        }
+    }
 }
 
 /// A table as a step has made it.

@@ -2,15 +2,17 @@
 //!
 //! `recipe` says of one table what it was made by and whether its inputs have changed since,
 //! `replays` which of its steps can be run again, and `plan` puts the stale ones in order.
+//! `widening` keeps the users of a server from borrowing the rights of a rebuild.
 
 mod plan;
 mod recipe;
 mod replays;
+mod widening;
 
 use std::fmt;
 use std::sync::Arc;
 
-use lake_catalog::{Change, Requirement, Step, Table};
+use lake_catalog::{Change, Requirement, Table};
 use lake_spec::{Comment, same_name};
 
 use self::plan::Job;
@@ -18,7 +20,7 @@ pub(crate) use self::plan::stale_tables;
 use crate::lineage::stored::Lineage;
 use crate::runtime::blocking;
 use crate::write::Pending;
-use crate::{Error, ErrorKind, Reader, Result, TableName, Transaction, sql};
+use crate::{Error, ErrorKind, Grant, Reader, Result, TableName, Transaction, sql};
 
 /// Which tables to rebuild, and at what cost.
 #[derive(Debug, Clone, Default)]
@@ -146,6 +148,7 @@ impl Transaction {
             )
             .with_hint("leave out --set"));
         }
+        let writers = self.writable(lake)?.scope.lake.clone().writers_ever().await?;
         let mut rebuilt: Vec<Rebuilt> = Vec::new();
         // A view or a macro that has changed may read a table that the plan has put later.
         for _ in 0..=self.writable(lake)?.scope.objects().tables.len() {
@@ -159,7 +162,7 @@ impl Transaction {
             refuse_obstacles(&jobs)?;
             for job in jobs {
                 let context = format!("cannot rebuild {}", job.stale.table);
-                let done = Box::pin(self.run_job(lake, job, options))
+                let done = Box::pin(self.run_job(lake, job, options, &writers))
                     .await
                     .map_err(|error| error.context(context))?;
                 match rebuilt.iter_mut().find(|own| own.stale.table == done.stale.table) {
@@ -171,7 +174,13 @@ impl Transaction {
         Err(Error::new(ErrorKind::Internal, "the tables are still stale after they were rebuilt"))
     }
 
-    async fn run_job(&mut self, lake: &str, job: Job, options: &RebuildOptions) -> Result<Rebuilt> {
+    async fn run_job(
+        &mut self,
+        lake: &str,
+        job: Job,
+        options: &RebuildOptions,
+        writers: &[Grant],
+    ) -> Result<Rebuilt> {
         let (name, pending) = (&job.stale.table.clone(), self.writable(lake)?);
         let old = Arc::clone(pending.scope.table(name)?);
         // Or a change that someone makes in place meanwhile would be overwritten.
@@ -192,9 +201,10 @@ impl Transaction {
                 continue;
             }
             let step = self.writable(lake)?.scope.changes.steps().last().map(Arc::as_ref);
-            if !replay.files.is_empty() {
-                check_files(step, &replay.files)?;
-            }
+            let lineage = step.and_then(|step| serde_json::from_str(step.lineage.as_ref()?).ok());
+            let lineage: Lineage = lineage.unwrap_or_default();
+            widening::check(writers, name.schema(), [&replay.lineage, &lineage])?;
+            check_files(&replay.lineage, &lineage)?;
             let now = step.and_then(|step| step.rows).unwrap_or(0);
             if index == 0 {
                 rebuilt.rows = now.cast_unsigned();
@@ -234,10 +244,11 @@ fn refuse_obstacles(jobs: &[Job]) -> Result<()> {
 }
 
 /// Fails if a step that was run again has read other bytes than the first time.
-fn check_files(step: Option<&Step>, before: &[crate::SourceFile]) -> Result<()> {
-    let lineage =
-        step.and_then(|step| serde_json::from_str::<Lineage>(step.lineage.as_ref()?).ok());
-    let now: Vec<_> = lineage.iter().flat_map(Lineage::files).cloned().collect();
+fn check_files(before: &Lineage, now: &Lineage) -> Result<()> {
+    let [before, now] = [before, now].map(|own| own.files().collect::<Vec<_>>());
+    if before.is_empty() {
+        return Ok(());
+    }
     match before
         .iter()
         .find(|file| !now.contains(file))

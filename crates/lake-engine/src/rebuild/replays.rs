@@ -4,10 +4,9 @@ use lake_catalog::Step;
 use uuid::Uuid;
 
 use super::recipe::{Recipe, is_declared, lost, open_reads};
-use crate::SourceFile;
 use crate::lineage::Recorded;
 use crate::lineage::stored::{
-    Definition, DefinitionKind, FullName, Input, Read, TableRead, Text, table_name,
+    Definition, DefinitionKind, FullName, Input, Lineage, Read, TableRead, Text, table_name,
 };
 use crate::sql::Renamed;
 
@@ -17,7 +16,7 @@ pub(super) struct Replay {
     pub(super) what: String,
     pub(super) text: Text,
     pub(super) renamed: Vec<Renamed>,
-    pub(super) files: Vec<SourceFile>,
+    pub(super) lineage: Lineage,
     /// How many rows it changed, unless it made the whole table.
     pub(super) rows: Option<i64>,
 }
@@ -80,9 +79,9 @@ impl Recipe<'_> {
                 renamed.push(Renamed { known: text.table.clone(), now, columns: Vec::new() });
             }
             kept.push(step);
-            let files = step.lineage.files().cloned().collect();
+            let lineage = step.lineage.clone();
             let rows = step.step.rows.filter(|_| step.lineage.created.is_none());
-            replays.push(Replay { what: what(step), text, renamed, files, rows });
+            replays.push(Replay { what: what(step), text, renamed, lineage, rows });
         }
         let built = self.chain.first().map_or(Step::PENDING, |build| build.step.snapshot);
         for (first, last) in self.ledger.gaps.iter().filter(|gap| gap.1 > built) {

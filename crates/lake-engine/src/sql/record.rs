@@ -11,7 +11,7 @@ use super::bind::Traced;
 use super::planner::{Planned, Planner};
 use super::syntax::tokens::{Token, tokenize};
 use crate::catalogs::Catalogs;
-use crate::lineage::stored::{FullName, Input, Lineage, Origin, Read, Text, full_name};
+use crate::lineage::stored::{Audience, FullName, Input, Lineage, Origin, Read, Text, full_name};
 use crate::lineage::through_temporary_tables;
 use crate::names::TEMPORARY_CATALOG;
 use crate::runtime::blocking;
@@ -146,9 +146,12 @@ pub(super) async fn record(
 
     let files = std::mem::take(&mut traced.files);
     let all = shapes_all.then(|| table.columns.iter().map(|column| column.id).collect());
+    let mut lakes = planner.catalogs.scopes.iter().filter(|own| !own.is_temporary());
+    let listed_for = traced.reads_listing.then(|| Audience::of(lakes.find_map(Scope::grant)));
     let mut lineage;
     (lineage, text.expressions) = lineage_of(traced, &text.lake, &columns, all);
     (lineage.overwritten, lineage.obstacle) = (overwritten, obstacle.map(Into::into));
+    lineage.listed_for = listed_for;
     if !files.is_empty() || lineage.reads.iter().any(|read| read.temporary().is_some()) {
         let (catalogs, hashes, own) =
             (planner.catalogs.clone(), !recording.is_rehearsal, table.uuid);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use lake_engine::arrow::array::RecordBatch;
 use lake_engine::hosting;
-use lake_engine::{Error, Outcome, Statement, Token};
+use lake_engine::{Error, ErrorKind, Outcome, Statement, Token};
 use parking_lot::Mutex;
 use tonic::Status;
 
@@ -227,7 +227,14 @@ impl Conversation {
             if !base.session.in_transaction() {
                 base.session = hosting::sibling(&slot.session);
             }
-            outcome.map_err(status::of)
+            // Its hint would be to roll back, and the transaction is gone.
+            let hint = Some("nothing was committed; begin again, which may take a new connection");
+            outcome.map_err(|own| match own.kind() {
+                ErrorKind::Conflict | ErrorKind::InvalidInput => {
+                    status::of(hosting::error(own.kind(), own.message(), hint))
+                }
+                _ => status::of(own),
+            })
         };
         let outcome = self.host.work(end).await;
         self.has_failed.store(outcome.is_err(), Ordering::Relaxed);

@@ -150,6 +150,7 @@ impl Binder<'_> {
     }
 
     fn rows_of(&self, names: &str, rows: impl IntoIterator<Item = Vec<Value>>) -> Result<Relation> {
+        self.trace_listing();
         self.scan_values(&columns(names), &rows.into_iter().collect::<Vec<_>>())
     }
 

@@ -60,11 +60,13 @@ impl Binder<'_> {
                 let mut args = self.constants(name, args, env)?;
                 let scope = args.take_catalog(name, env.catalogs)?;
                 self.is_changing.set(true);
+                self.trace_listing();
                 let (columns, rows) = list(&self.planner.nested(&own)?, scope, &mut args)?;
                 args.finish().and_then(|()| self.scan_values(&columns, &rows))
             }
             short if let Some(list) = lake_functions::find(short) => {
                 self.is_changing.set(true);
+                self.trace_listing();
                 let mut args = self.constants(name, args, env)?;
                 let (columns, rows) =
                     list(args.take_catalog(name, env.catalogs)?, &mut args, env.catalogs)?;

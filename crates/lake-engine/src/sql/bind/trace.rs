@@ -43,6 +43,8 @@ pub(crate) struct Traced {
     pub(crate) is_changing: bool,
     /// Whether a name in it stands for a member of a set, which its text does not show.
     pub(crate) reads_set: bool,
+    /// Whether it reads a listing of the lake, whose rows depend on who asks.
+    pub(crate) reads_listing: bool,
 }
 
 #[derive(Default)]
@@ -238,6 +240,10 @@ impl Binder<'_> {
 
     pub(super) fn trace_set(&self) {
         self.tracing(|tracer| tracer.traced.reads_set = true);
+    }
+
+    pub(super) fn trace_listing(&self) {
+        self.tracing(|tracer| tracer.traced.reads_listing = true);
     }
 
     pub(super) fn trace_files(
