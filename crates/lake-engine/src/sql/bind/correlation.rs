@@ -113,7 +113,7 @@ impl Binder<'_> {
         let (mut rows, mut pairing, reads_outer) = run(&outer)?;
         // The outer rows are then read twice, and a row whose values came out otherwise would be lost.
         if reads_outer
-            && can_vary(source_of(&outer, values))?
+            && can_vary_in_keys(source_of(&outer, values))?
             && references(&outer, &|_| true).is_empty()
         {
             outer = self.scan_like(share(outer.clone())?, &outer)?;
@@ -122,6 +122,11 @@ impl Binder<'_> {
         conditions.extend(pairing);
         plans::join(outer, rows, kind, conditions)
     }
+}
+
+/// Any aggregate counts too: of equal values, such as 0.0 and -0.0, a group keeps whichever comes first.
+fn can_vary_in_keys(plan: &LogicalPlan) -> Result<bool> {
+    Ok(can_vary(plan)? || plan.exists(|node| Ok(matches!(node, LogicalPlan::Aggregate(_))))?)
 }
 
 /// The part of a plan that has all the values, from before other subqueries were joined to it.
