@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use lake_catalog::{Change, StoredToken, TokenChange};
+use lake_spec::Sha256;
 use ring::rand::{SecureRandom, SystemRandom};
-use sha2::{Digest, Sha256};
 
 use crate::names::check_new_name;
 use crate::{Error, ErrorKind, Grant, Lake, Result, Transaction};
@@ -31,7 +31,7 @@ pub struct Token {
 
 /// Nobody can guess 256 random bits, so a slow hash would only slow each request.
 fn hash(token: &str) -> String {
-    Sha256::digest(token).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::hex(token)
 }
 
 impl Token {

@@ -102,8 +102,7 @@ async fn all_as_one(
             #[cfg(feature = "server")]
             remote => {
                 let [message, extra_info] = [&global.message, &global.extra_info].map(|text| {
-                    text.as_ref()
-                        .map_or("NULL".into(), |text| format!("'{}'", text.replace('\'', "''")))
+                    text.as_deref().map_or("NULL".into(), lake_engine::hosting::quote_text)
                 });
                 let begin = format!(
                     "BEGIN; CALL lake.set_commit_message(NULL, {message}, extra_info => {extra_info})"

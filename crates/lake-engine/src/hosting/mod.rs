@@ -1,4 +1,4 @@
-//! What `lake-server` needs of the engine, and nobody else should use. It changes with any release.
+//! What `lake-server` and its client need of the engine, and nobody else should use. It changes with any release.
 #![allow(missing_docs)]
 
 mod ingest;
@@ -6,6 +6,7 @@ mod wire;
 mod workers;
 
 use datafusion::arrow::datatypes::SchemaRef;
+pub use lake_spec::{quote_name, quote_text};
 
 pub use self::ingest::{IfExists, Ingest};
 pub use self::wire::{error_from_json, error_to_json, outcome_from_json, outcome_to_json};

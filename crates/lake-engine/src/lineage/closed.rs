@@ -24,8 +24,7 @@ impl Recorded {
         let closed = definitions.extract_if(.., |own| !grant.opens(&own.name[0]));
         let mut names_closed = closed.count() > 0;
         for read in &mut self.lineage.reads {
-            if matches!(&read.input, Input::Table(own) if own.lake.is_some() || !grant.opens(&own.name[0]))
-            {
+            if matches!(&read.input, Input::Table(own) if own.is_closed_to(grant)) {
                 // It keeps its place, by which edges name the others. With no columns it starts none.
                 *read = Read { input: Input::Outside(String::new()), columns: Vec::new() };
                 names_closed = true;

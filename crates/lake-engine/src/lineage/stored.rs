@@ -167,6 +167,13 @@ pub(crate) fn last_id(columns: &[Column]) -> Option<ColumnId> {
     columns.iter().flat_map(|column| [Some(column.id), last_id(&column.children)]).max().flatten()
 }
 
+impl TableRead {
+    /// No grant opens another lake.
+    pub(crate) fn is_closed_to(&self, grant: &Grant) -> bool {
+        self.lake.is_some() || !grant.opens(&self.name[0])
+    }
+}
+
 impl Read {
     /// A table as `scope` has it now.
     pub(crate) fn of(scope: &Scope, table: &Table) -> Self {

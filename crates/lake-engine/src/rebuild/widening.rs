@@ -16,9 +16,7 @@ fn is_same(before: &Read, now: &Read) -> bool {
 /// Its name, if it is closed to the user.
 fn closed(read: &Read, grant: &Grant) -> Option<String> {
     match &read.input {
-        Input::Table(own) if own.lake.is_some() || !grant.opens(&own.name[0]) => {
-            Some(table_name(&own.name).to_string())
-        }
+        Input::Table(own) if own.is_closed_to(grant) => Some(table_name(&own.name).to_string()),
         Input::Files { pattern, .. } => Some(format!("the file {pattern}")),
         _ => None,
     }

@@ -67,7 +67,7 @@ impl ScanParts {
         let whole =
             Request::without_lake(scan.spec, options.storage.based_at(&scan.base), &options.memory);
         let request = Request { schema, filter, predicate, sieve, bytes: scan.bytes, ..whole };
-        let entry = |(name, size, range): (String, u64, Option<Range<i64>>)| {
+        let entry = |(name, size, range): Entry| {
             let whole = PartitionedFile::new(name, size);
             range.into_iter().fold(whole, |own, range| own.with_range(range.start, range.end))
         };

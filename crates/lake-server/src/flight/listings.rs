@@ -6,7 +6,7 @@ use arrow_flight::error::FlightError;
 use arrow_flight::sql::{Command, CommandGetTables};
 use lake_engine::arrow::array::{AsArray, RecordBatch};
 use lake_engine::arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use lake_engine::hosting::error;
+use lake_engine::hosting::{error, quote_name};
 use lake_engine::{ErrorKind, LABEL_KEY, Result, text};
 
 use super::results::for_drivers;
@@ -98,7 +98,7 @@ async fn tables(slot: &mut Slot, command: CommandGetTables) -> Result<RecordBatc
     for row in 0..chosen.num_rows() {
         let [catalog, schema, name, kind] =
             [0, 1, 2, 3].map(|column| chosen.column(column).as_string::<i32>().value(row));
-        let quoted = [catalog, schema, name].map(|own| format!("\"{}\"", own.replace('"', "\"\"")));
+        let quoted = [catalog, schema, name].map(quote_name);
         // A view that cannot be read has no columns.
         let columns = slot.describe(&format!("FROM {}", quoted.join("."))).await.ok();
         let columns =
